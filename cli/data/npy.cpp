@@ -28,6 +28,10 @@ constexpr std::array<TypeCode, 9> kTypeCodes = {{{"f4", DType::f32},
                                                  {"b1", DType::boolean}}};
 
 constexpr size_t kAlignment = 64;
+/// NumPy's own limit.
+constexpr size_t kMostAxes = 64;
+/// What version 1 can hold. Only records need more.
+constexpr size_t kLongestHeader = 65535;
 
 [[noreturn]] void damaged(const std::string& cause) {
   throw InputError("damaged .npy file: " + cause);
@@ -50,6 +54,7 @@ std::string_view take_header(std::string_view& rest) {
   if (version < 1 || version > 3) damaged("unknown version " + std::to_string(version));
   uint32_t length = 0;
   std::ranges::copy(take(rest, version == 1 ? 2 : 4), reinterpret_cast<char*>(&length));
+  if (length > kLongestHeader) damaged("the header is too long");
   return take(rest, length);
 }
 
@@ -91,18 +96,24 @@ Shape parse_shape(std::string_view value) {
     int64_t size = 0;
     const auto [stop, error] = std::from_chars(value.data(), value.data() + value.size(), size);
     if (error != std::errc() || size < 0) damaged("the shape does not hold sizes");
+    if (shape.size() == kMostAxes) damaged("the shape has too many axes");
     value.remove_prefix(stop - value.data());
     shape.push_back(size);
   }
   return shape;
 }
 
+/// The other axes of an empty array count too, as its pitches are their products.
 size_t byte_count(const Shape& shape, DType dtype) {
   size_t count = size_of(dtype);
-  for (const int64_t size : shape) {
-    if (__builtin_mul_overflow(count, size, &count)) damaged("the shape is too large");
+  for (const size_t size : shape) {
+    if (size > kMostArrayBytes / count) {
+      throw InputError("the array is larger than the limit of " +
+                       std::to_string(kMostArrayBytes >> 30) + " GiB");
+    }
+    count *= std::max<size_t>(size, 1);
   }
-  return count;
+  return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }
 
 /// The row-major position of the element that is at `index` in Fortran order.
@@ -133,11 +144,13 @@ Tensor decode_npy(std::string_view bytes) {
     char* const target = static_cast<char*>(tensor.data()) + position * size;
     std::copy_n(&data[index * size], size, target);
     if (element.big_endian) std::reverse(target, target + size);
+    if (element.dtype == DType::boolean && *target != 0) *target = 1;
   }
   return tensor;
 }
 
 std::string encode_npy(const Tensor& tensor) {
+  if (tensor.shape().size() > kMostAxes) throw InputError("a .npy file cannot hold so many axes");
   std::string header = "{'descr': '<";
   header += std::ranges::find(kTypeCodes, tensor.dtype(), &TypeCode::dtype)->code;
   header += "', 'fortran_order': False, 'shape': (";

@@ -78,11 +78,22 @@ def test_n2_refuses_other_arrays(path, array, message):
         npy("{'descr': '<f4', 'fortran_order': False, 'shape': (3,)}", bytes(11)),
         npy("{'descr': '<f4', 'fortran_order': False, 'shape': (-3,)}", bytes(12)),
         npy("{'descr': '<f4', 'fortran_order': False, 'shape': (3,", bytes(12)),
-        npy(f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({2**62}, 4)}}"),
+        npy(f"{{'descr': '<f4', 'fortran_order': True, 'shape': {(1,) * 64 + (3,)}}}", bytes(12)),
     ],
 )
 def test_refuses_a_damaged_file(path, contents):
     assert "damaged .npy" in refusal(saved(path, contents), [3])
+
+
+@pytest.mark.parametrize("shape", [(2**29 + 1,), (2**62, 4), (0, 2**62, 2**62), (2**40, 2, 0)])
+def test_refuses_a_huge_array(path, shape):
+    saved(path, npy(f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}"))
+    assert "limit of 2 GiB" in refusal(path, [3])
+
+
+def test_any_byte_but_0_is_true(path):
+    np.save(path, np.uint8([0, 1, 200]).view(bool))
+    assert fed(path, [3], dtype=bool).view(np.uint8).tolist() == [0, 1, 1]
 
 
 def test_the_model_cannot_choose_a_file_name(path, tmp_path):
