@@ -130,7 +130,8 @@ void compare(const CompareOptions& options) {
   if (is_device && fs::is_directory(options.against)) {
     complain("note: comparing against the device; the folder is ./" + options.against);
   }
-  const LoadOptions other{.device = options.against, .threads = load.threads};
+  const LoadOptions other{
+      .device = options.against, .threads = load.threads, .memory_limit = load.memory_limit};
   Readings theirs =
       is_device ? tracer.as_run(other) : read_folder(options.against, tracer, comparison.skipped);
   Readings ours = tracer.as_run(load);

@@ -54,13 +54,24 @@ class _Options:
     threads: int | None
     precision: str
     outputs: list[str]
+    memory_limit: int | None = None
 
     def prepare(self) -> _core.LoadOptions:
         if self.threads is not None and not 0 < self.threads < 2**31:
             raise _core.InputError(f"threads must be a positive number, not {self.threads}")
+        if self.memory_limit is not None and not 0 < self.memory_limit < 2**63:
+            raise _core.InputError(
+                f"memory_limit must be a positive number of bytes, not {self.memory_limit}"
+            )
         if isinstance(self.device, str) and self.device.startswith("cuda"):
             load_packaged_nvrtc()
-        return _core.LoadOptions(self.device, self.threads or 0, self.precision, self.outputs)
+        return _core.LoadOptions(
+            self.device,
+            self.threads or 0,
+            self.precision,
+            self.outputs,
+            int(self.memory_limit or 0),
+        )
 
 
 class Model(_core.Model):
@@ -117,6 +128,8 @@ def load(
     threads: int | None = None,
     precision: str = "f32",
     outputs: Iterable[str] | None = None,
+    *,
+    memory_limit: int | None = None,
 ) -> Model:
     """Loads an ONNX, TFLite or OpenVINO model from a file, or from a file's contents.
 
@@ -125,10 +138,11 @@ def load(
         threads: By default DWELL_THREADS, or else every core that the process may use.
         precision: "f32", "f16" (GPU) or "bf16" (CPU). Layers in 8 bits stay in 8 bits.
         outputs: Names of any tensors in the file, to return in place of its outputs.
+        memory_limit: The bytes that loading, or any one run, may allocate. By default 8 GiB.
     """
     if isinstance(outputs, str):
         raise _core.InputError(f"outputs must be a list of names, such as [{outputs!r}]")
-    options = _Options(device, threads, precision, list(outputs or ()))
+    options = _Options(device, threads, precision, list(outputs or ()), memory_limit)
     if isinstance(path_or_bytes, bytes | bytearray | memoryview):
         return _from_files("", bytes(path_or_bytes), {}, options)
     model = Model(path=os.fsencode(path_or_bytes), options=options.prepare())

@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 
+#include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell::cpu {
@@ -14,9 +15,14 @@ namespace {
 constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kCacheLine = 64;
 
-}  // namespace
+// AddressSanitizer guards what comes from the heap, but not a mapping or a part of one.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kUsesHeap = true;
+#else
+constexpr bool kUsesHeap = false;
+#endif
 
-Tensor allocate_pages(int64_t bytes) {
+Tensor map_pages(int64_t bytes) {
   const bool huge = bytes >= kHugePage / 8;
   const int64_t size = huge ? round_up(bytes, kHugePage) : std::max<int64_t>(bytes, 1);
   // Pages that are never touched cost nothing, so the room to align in is free.
@@ -28,11 +34,21 @@ Tensor allocate_pages(int64_t bytes) {
   return {DType::u8, {size}, std::shared_ptr<void>(mapping, start)};
 }
 
+}  // namespace
+
+Tensor allocate_pages(int64_t bytes) {
+  if (kUsesHeap) return {DType::u8, {bytes}};
+  MemoryLimit::claim(bytes);
+  return map_pages(bytes);
+}
+
 Tensor Slab::allocate(Shape shape) {
   constexpr int64_t kBlockBytes = 16 * kHugePage;
+  if (kUsesHeap) return {DType::u8, std::move(shape)};
   const int64_t bytes = round_up(element_count(shape), kCacheLine);
+  MemoryLimit::claim(bytes);
   if (block_.data() == nullptr || used_ + bytes > static_cast<int64_t>(block_.size())) {
-    block_ = allocate_pages(std::max(bytes, kBlockBytes));
+    block_ = map_pages(std::max(bytes, kBlockBytes));
     used_ = 0;
   }
   void* data = static_cast<std::byte*>(block_.data()) + used_;

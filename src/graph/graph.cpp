@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 
 namespace dwell {
 namespace {
@@ -59,6 +60,7 @@ Value* Graph::find(const std::string& name) {
 }
 
 Value* Graph::add_input(std::string name, DType dtype, Shape shape) {
+  check_tensor(dtype, shape);
   values_.push_back({.name = std::move(name), .dtype = dtype, .shape = std::move(shape)});
   return inputs_.emplace_back(&values_.back());
 }
@@ -72,6 +74,11 @@ Value* Graph::add_constant(Tensor data, std::optional<Quantization> quantization
 
 Node* Graph::add_node(std::shared_ptr<const Op> op, std::vector<Value*> inputs,
                       std::vector<std::string> sources, Node* before) {
+  require<UnsupportedError>(nodes_.size() < kMostNodes, "the model has more than ", kMostNodes,
+                            " nodes");
+  // Nodes of a small file can all share one long name or list of inputs.
+  const size_t name_bytes = sources.empty() ? 0 : sources.front().size();
+  MemoryLimit::claim(static_cast<int64_t>(name_bytes + inputs.size() * sizeof(Value*)));
   const auto position = nodes_.emplace(before != nullptr ? before->position_ : nodes_.end());
   Node& node = *position;
   node.position_ = position;

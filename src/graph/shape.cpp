@@ -4,8 +4,16 @@
 #include <atomic>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 
 namespace dwell {
+namespace {
+
+[[noreturn]] void refuse_shape(std::span<const int64_t> shape) {
+  fail("no tensor can have the shape ", to_string(shape));
+}
+
+}  // namespace
 
 int64_t new_free_size() {
   static std::atomic<int64_t> next = kFirstSymbol;
@@ -14,15 +22,23 @@ int64_t new_free_size() {
 
 bool is_static(std::span<const int64_t> shape) { return std::ranges::none_of(shape, is_free); }
 
-int64_t element_count(std::span<const int64_t> shape) {
-  constexpr int64_t kLimit = int64_t{1} << 40;
+int64_t spanned_elements(std::span<const int64_t> shape) {
+  require<UnsupportedError>(shape.size() <= kMostAxes, "a tensor has ", shape.size(),
+                            " axes, but the limit is ", kMostAxes);
   int64_t count = 1;
   for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kLimit) {
-      fail("no tensor can have the shape ", to_string(shape));
+    if (size == 0 || is_free(size)) continue;
+    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kLargestSize) {
+      refuse_shape(shape);
     }
   }
   return count;
+}
+
+int64_t element_count(std::span<const int64_t> shape) {
+  if (!is_static(shape)) refuse_shape(shape);
+  const int64_t count = spanned_elements(shape);
+  return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }
 
 Shape dense_pitches(std::span<const int64_t> shape) {

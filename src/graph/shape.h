@@ -20,6 +20,8 @@ constexpr bool is_free(int64_t size) {
 int64_t new_free_size();
 
 bool is_static(std::span<const int64_t> shape);
+/// The product of the sizes that are neither free nor 0. Throws if no tensor can have the shape.
+int64_t spanned_elements(std::span<const int64_t> shape);
 /// The product of static sizes. Throws if it is negative or beyond any real tensor.
 int64_t element_count(std::span<const int64_t> shape);
 Shape dense_pitches(std::span<const int64_t> shape);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell {
@@ -39,8 +40,12 @@ Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullp
   // Faulting in small pages one by one takes longer than filling them.
   const bool huge = byte_size() >= kHugePage;
   const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
-  data_ = {::operator new(byte_size(), alignment),
-           [alignment](void* data) { ::operator delete(data, alignment); }};
+  const auto bytes = static_cast<int64_t>(byte_size());
+  MemoryLimit::claim(bytes);
+  data_ = {::operator new(byte_size(), alignment), [alignment, bytes](void* data) {
+             ::operator delete(data, alignment);
+             MemoryLimit::release(bytes);
+           }};
   if (huge) madvise(data(), byte_size() / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 

@@ -142,6 +142,7 @@ void Conv::infer(const Node& node) const {
     if (is_binary(step.function)) fit_operand(*node.input(step.operand), step.zero_extended, shape);
   }
   set_output(node, dequantizes ? DType::f32 : node.input(0)->dtype, std::move(shape));
+  check_work(*node.output(), static_cast<double>(spanned_elements(std::span(weights).subspan(1))));
 }
 
 WindowAxes Conv::resolve(const Node& node) const {

@@ -16,6 +16,8 @@ void blame_inputs(const Node& node, Action action) {
     action();
   } catch (const UnsupportedError&) {
     rethrow_in(node.label());
+  } catch (const DeviceError&) {
+    rethrow_in(node.label());
   } catch (const Error& error) {
     fail<InputError>(node.label(), ": ", error.what());
   }
@@ -37,7 +39,7 @@ bool is_foldable(const Node& node) {
          });
 }
 
-/// Detaches the node, and leaves its outputs in place as constants.
+/// Detaches the node, leaves its outputs in place as constants, and frees what only it still read.
 void fold(Node& node) {
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
@@ -52,8 +54,12 @@ void fold(Node& node) {
     output.constant = std::move(results[index]);
     output.producer = nullptr;
   }
+  const std::vector<Value*> read = node.inputs;
   Graph::set_inputs(node, {});
   node.op.reset();
+  for (Value* input : read) {
+    if (input != nullptr && input->users.empty() && !input->is_output) input->constant.reset();
+  }
 }
 
 /// Infers the node again, and folds it if it can.

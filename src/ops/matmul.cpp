@@ -56,6 +56,7 @@ void MatMul::infer(const Node& node) const {
   if (left.rank() > 1) shape.push_back(a.rows);
   if (right.rank() > 1) shape.push_back(b.columns);
   set_output(node, DType::f32, std::move(shape));
+  if (!is_free(a.columns)) check_work(*node.output(), static_cast<double>(a.columns));
 }
 
 std::vector<Tensor> MatMul::evaluate(const Node& node, std::span<const Tensor> inputs) const {

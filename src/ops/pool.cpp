@@ -13,8 +13,9 @@ namespace {
 
 /// One position of the window along one axis.
 struct Footprint {
-  /// The input's indices under the window.
-  std::vector<int64_t> indices;
+  /// The first of the input's indices under the window, and the end of them.
+  int64_t begin = 0;
+  int64_t end = 0;
   /// This axis's factor in the average's divisor.
   int64_t count = 0;
 };
@@ -23,12 +24,14 @@ std::vector<Footprint> footprints(const WindowAxis& axis, int64_t in, int64_t ou
                                   bool count_padding) {
   std::vector<Footprint> result(out);
   for (int64_t position = 0; position < out; ++position) {
-    for (int64_t tap = 0; tap < axis.size; ++tap) {
-      const int64_t index = position * axis.stride + tap * axis.dilation - axis.pad_begin;
-      const bool inside = index >= 0 && index < in;
-      if (inside) result[position].indices.push_back(index);
-      if (inside || (count_padding && index < in + axis.pad_end)) ++result[position].count;
-    }
+    const int64_t start = position * axis.stride - axis.pad_begin;
+    const auto taps_before = [&](int64_t index) {
+      return std::clamp<int64_t>(ceil_div(index - start, axis.dilation), 0, axis.size);
+    };
+    result[position] = {
+        .begin = start + taps_before(0) * axis.dilation,
+        .end = start + taps_before(in) * axis.dilation,
+        .count = count_padding ? taps_before(in + axis.pad_end) : taps_before(in) - taps_before(0)};
   }
   return result;
 }
@@ -50,8 +53,10 @@ Tensor slide(const Pool& pool, const Node& node, const Tensor& x, Total initial,
     for (const Footprint& row : rows) {
       for (const Footprint& column : columns) {
         Total total = initial;
-        for (const int64_t i : row.indices) {
-          for (const int64_t j : column.indices) total = fold(total, pixels[i * in[3] + j]);
+        for (int64_t i = row.begin; i < row.end; i += axes[0].dilation) {
+          for (int64_t j = column.begin; j < column.end; j += axes[1].dilation) {
+            total = fold(total, pixels[i * in[3] + j]);
+          }
         }
         // A window that lies wholly in the padding averages to zero.
         *next++ = finish(total, std::max<int64_t>(1, row.count * column.count));
@@ -83,6 +88,10 @@ void Pool::infer(const Node& node) const {
         window_count(window.axes[index], window.padding, shape[2 + index], ceil_mode);
   }
   set_output(node, x.dtype, std::move(shape));
+  // A tap has no matrix routine to share its load with, so it takes as long as many products.
+  constexpr double kTapCost = 16;
+  const auto& [rows, columns] = window.axes;
+  check_work(*node.output(), kTapCost * static_cast<double>(rows.size * columns.size));
 }
 
 std::vector<Tensor> Pool::evaluate(const Node& node, std::span<const Tensor> inputs) const {

@@ -144,6 +144,7 @@ void Recurrent::infer(const Node& node) const {
   }
   set_output(node, DType::f32, Shape{x[0], x[1], directions(), units});
   for (int index = 1; index < output_count(); ++index) set_output(node, DType::f32, state, index);
+  if (!is_free(units)) check_work(*node.output(), static_cast<double>(gates() * units));
 }
 
 std::vector<Tensor> Recurrent::evaluate(const Node& node, std::span<const Tensor> inputs) const {

@@ -8,17 +8,8 @@
 namespace dwell {
 namespace {
 
-/// Room for two pads on each axis of any real tensor.
-constexpr int64_t kLongestList = 64;
-
-void check_sizes(const Shape& shape) {
-  for (const int64_t size : shape) {
-    if (!is_free(size) && (size < 0 || size > kLargestSize)) {
-      fail("no tensor can have the shape ", to_string(shape));
-    }
-  }
-  if (is_static(shape)) element_count(shape);
-}
+/// Room for two pads on each axis.
+constexpr int64_t kLongestList = 2 * kMostAxes;
 
 }  // namespace
 
@@ -29,7 +20,7 @@ void check_inputs(const Node& node, size_t required, size_t optional) {
     require(node.input(index) != nullptr, "input ", index, " is missing");
   }
   for (const Value* input : node.inputs) {
-    if (input != nullptr) check_sizes(input->shape);
+    if (input != nullptr) check_tensor(input->dtype, input->shape);
   }
 }
 
@@ -48,7 +39,11 @@ void set_output(const Node& node, DType dtype, std::optional<Shape> shape, size_
   output.has_shape = shape.has_value();
   output.shape = std::move(shape).value_or(Shape{});
   output.elements.reset();
-  check_sizes(output.shape);
+  check_tensor(dtype, output.shape);
+}
+
+void check_work(const Value& value, double steps_per_element) {
+  MemoryLimit::check_work(static_cast<double>(spanned_elements(value.shape)) * steps_per_element);
 }
 
 std::optional<Shape> shape_of(const Value& value) {

@@ -6,11 +6,9 @@
 #include <optional>
 
 #include "graph/graph.h"
+#include "graph/limits.h"
 
 namespace dwell {
-
-/// No axis is longer, so sums of sizes cannot overflow.
-inline constexpr int64_t kLargestSize = int64_t{1} << 40;
 
 /// Throws unless the first `required` inputs are present, and at most `optional` follow.
 void check_inputs(const Node& node, size_t required, size_t optional = 0);
@@ -22,6 +20,8 @@ void check_same_type(const Value& a, const Value& b);
 
 /// Sets an output, by default the first. Without a shape, its rank is unknown.
 void set_output(const Node& node, DType dtype, std::optional<Shape> shape, size_t index = 0);
+/// Throws if so many multiply-adds for each of the value's elements are beyond the limit.
+void check_work(const Value& value, double steps_per_element);
 
 std::optional<Shape> shape_of(const Value& value);
 /// What all the inputs broadcast to.

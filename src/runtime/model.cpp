@@ -8,6 +8,7 @@
 
 #include "formats/read.h"
 #include "graph/errors.h"
+#include "graph/limits.h"
 #include "passes/passes.h"
 #include "runtime/engine.h"
 #include "runtime/host_tail.h"
@@ -21,10 +22,12 @@ namespace {
 // Each plan keeps an arena, so this bounds the memory of a model whose input sizes keep changing.
 constexpr size_t kCachedPlans = 8;
 
-/// Makes running out of memory an `Error`.
+/// Holds `work` to the limit, and makes running out of memory an `Error`.
 template <class Work>
-auto guard_memory(Work work) {
+auto guard_memory(int64_t limit, Work work) {
+  require<InputError>(limit > 0, "the memory limit must be positive, but is ", limit);
   try {
+    const MemoryLimit scope(limit);
     return work();
   } catch (const std::bad_alloc&) {
     fail<DeviceError>("out of memory");
@@ -51,7 +54,8 @@ double median(std::vector<double> samples) {
 class Model::Impl {
  public:
   Impl(std::unique_ptr<Engine> engine, const ModelFile& file, const LoadOptions& options)
-      : graph_(read_graph(file, options, engine->optimizes(), metadata_)),
+      : memory_limit(options.memory_limit),
+        graph_(read_graph(file, options, engine->optimizes(), metadata_)),
         signature_(graph_),
         engine_(with_host_tail(std::move(engine), graph_)),
         runners_(*engine_, graph_, kCachedPlans) {
@@ -77,6 +81,8 @@ class Model::Impl {
     return runners_.get(inputs);
   }
 
+  const int64_t memory_limit;
+
  private:
   Metadata metadata_;
   Graph graph_;
@@ -90,7 +96,7 @@ Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 LoadedModel LoadedModel::from(const std::filesystem::path& path, const LoadOptions& options) {
   std::unique_ptr<Engine> engine = open_engine(options);
   try {
-    return guard_memory([&] {
+    return guard_memory(options.memory_limit, [&] {
       ModelFile file = open_model(path);
       auto impl = std::make_shared<Model::Impl>(std::move(engine), file, options);
       return LoadedModel{Model(std::move(impl)), std::move(file)};
@@ -101,8 +107,9 @@ LoadedModel LoadedModel::from(const std::filesystem::path& path, const LoadOptio
 }
 
 LoadedModel LoadedModel::from(ModelFile file, const LoadOptions& options) {
-  auto impl = guard_memory(
-      [&] { return std::make_shared<Model::Impl>(open_engine(options), file, options); });
+  auto impl = guard_memory(options.memory_limit, [&] {
+    return std::make_shared<Model::Impl>(open_engine(options), file, options);
+  });
   return {Model(std::move(impl)), std::move(file)};
 }
 
@@ -129,16 +136,17 @@ std::map<std::string, Tensor> Model::run(const std::map<std::string, Tensor>& in
 }
 
 std::vector<Tensor> Model::operator()(std::span<const Tensor> inputs) const {
-  return guard_memory([&] { return impl_->runner_on(inputs)->run(inputs, {}); });
+  return guard_memory(impl_->memory_limit,
+                      [&] { return impl_->runner_on(inputs)->run(inputs, {}); });
 }
 
 Explanation Model::explain(const std::map<std::string, Shape>& shapes) const {
-  return guard_memory([&] { return impl_->runner_for(shapes)->explain(); });
+  return guard_memory(impl_->memory_limit, [&] { return impl_->runner_for(shapes)->explain(); });
 }
 
 Explanation Model::profile(std::span<const Tensor> inputs, int runs) const {
   require<InputError>(runs > 0, "a profile needs at least one run, but got ", runs);
-  return guard_memory([&] {
+  return guard_memory(impl_->memory_limit, [&] {
     const std::shared_ptr<const Runner> runner = impl_->runner_on(inputs);
     Explanation explanation = runner->explain();
     const size_t steps = explanation.steps.size();

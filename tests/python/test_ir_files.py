@@ -89,6 +89,25 @@ def test_bytes_load_only_without_weights(tmp_path):
     assert np.array_equal(dwell.load(b"\xef\xbb\xbf" + net.save(tmp_path).read_bytes())(X), abs(X))
 
 
+def test_weights_in_a_cache_of_symbolic_links_but_not_outside_the_folder(tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots/main"
+    blobs.mkdir()
+    snapshot.mkdir(parents=True)
+    net = Net()
+    net.results(net.add("Add", net.input(floats(3)), floats(3, seed=1))).save(blobs)
+    for name, digest in [("model.xml", "1f0c"), ("model.bin", "9ae4")]:
+        (blobs / name).rename(blobs / digest)
+        (snapshot / name).symlink_to(f"../../blobs/{digest}")
+    result = dwell.load(snapshot / "model.xml")(floats(3))
+    np.testing.assert_array_equal(result, floats(3) + floats(3, seed=1))
+
+    (blobs / "9ae4").rename(tmp_path / "private")
+    (snapshot / "model.bin").unlink()
+    (snapshot / "model.bin").symlink_to(tmp_path / "private")
+    with pytest.raises(dwell.ModelError, match=r"'model\.bin': it lies outside the model's folder"):
+        dwell.load(snapshot / "model.xml")
+
+
 def test_missing_and_short_weights(tmp_path):
     path = small().save(tmp_path)
     (tmp_path / "model.bin").write_bytes(bytes(11))

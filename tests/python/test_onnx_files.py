@@ -137,9 +137,9 @@ def test_external_data_outside_the_folder_is_refused(location, tmp_path):
 @pytest.mark.parametrize(
     ("entries", "message"),
     [
-        ({"location": "absent.bin"}, "'absent.bin': No such file"),
-        ({"offset": 4}, "'weights.bin' is cut off"),
-        ({"offset": 2**64 - 1}, "'weights.bin' is cut off"),
+        ({"location": "absent.bin"}, "'absent.bin': cannot open the file: No such file"),
+        ({"offset": 4}, "'weights.bin' are cut off"),
+        ({"offset": 2**64 - 1}, "'weights.bin' are cut off"),
         ({"offset": -1}, "offset '-1' is no number"),
         ({"length": 8}, "8 bytes of data do not fit"),
     ],

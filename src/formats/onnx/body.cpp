@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -93,11 +92,8 @@ void add_copy(std::string_view name, const Scope::Entry& entry, Graph& graph, Sc
 }  // namespace
 
 const FunctionProto* BodyReader::function_for(const NodeProto& node) const {
-  const auto key = [](const NodeProto& of) { return std::tie(of.op_type, of.domain, of.overload); };
-  const auto found = std::ranges::find_if(model_.functions, [&](const FunctionProto& function) {
-    return key(function.signature) == key(node);
-  });
-  return found == model_.functions.end() ? nullptr : &*found;
+  const auto found = model_.functions.find(function_key(node));
+  return found == model_.functions.end() ? nullptr : &found->second;
 }
 
 void BodyReader::check_support(const GraphProto& proto) const {

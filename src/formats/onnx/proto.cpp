@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 
 namespace dwell::onnx {
 namespace {
@@ -34,8 +35,16 @@ std::string_view get_domain(pbf_reader& message) {
   return domain == "ai.onnx" ? "" : domain;
 }
 
+/// Two bytes of a file can stand for an entry of hundreds.
+template <class T>
+void add(std::vector<T>& list, T entry) {
+  MemoryLimit::claim(sizeof(T));
+  list.push_back(std::move(entry));
+}
+
 template <class T, class Packed>
 void append(std::vector<T>& list, const Packed& packed) {
+  MemoryLimit::claim(static_cast<int64_t>(packed.size() * sizeof(T)));
   if (list.empty()) list.reserve(packed.size());
   for (const T element : packed) list.push_back(element);
 }
@@ -94,9 +103,10 @@ AttributeProto parse_attribute(pbf_reader message, int depth) {
       case varint(8): attribute.integers.push_back(message.get_int64()); break;
       case delimited(8): append(attribute.integers, message.get_packed_int64()); break;
       case delimited(4):
-      case delimited(9): attribute.strings.push_back(get_text(message)); break;
+      case delimited(9): add(attribute.strings, get_text(message)); break;
       case delimited(5): attribute.tensor = parse_tensor(message.get_message()); break;
       case delimited(6):
+        MemoryLimit::claim(sizeof(GraphProto));
         attribute.graph =
             std::make_shared<GraphProto>(parse_graph(message.get_message(), depth + 1));
         break;
@@ -115,13 +125,11 @@ NodeProto parse_node(pbf_reader message, int depth) {
   NodeProto node;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case delimited(1): node.inputs.push_back(get_text(message)); break;
-      case delimited(2): node.outputs.push_back(get_text(message)); break;
+      case delimited(1): add(node.inputs, get_text(message)); break;
+      case delimited(2): add(node.outputs, get_text(message)); break;
       case delimited(3): node.name = get_text(message); break;
       case delimited(4): node.op_type = get_text(message); break;
-      case delimited(5):
-        node.attributes.push_back(parse_attribute(message.get_message(), depth));
-        break;
+      case delimited(5): add(node.attributes, parse_attribute(message.get_message(), depth)); break;
       case delimited(7): node.domain = get_domain(message); break;
       case delimited(8): node.overload = get_text(message); break;
       default: message.skip();
@@ -145,7 +153,7 @@ DimensionProto parse_dimension(pbf_reader message) {
 std::vector<DimensionProto> parse_shape(pbf_reader message) {
   std::vector<DimensionProto> shape;
   while (message.next(1, pbf_wire_type::length_delimited)) {
-    shape.push_back(parse_dimension(message.get_message()));
+    add(shape, parse_dimension(message.get_message()));
   }
   return shape;
 }
@@ -178,15 +186,13 @@ GraphProto parse_graph(pbf_reader message, int depth) {
   GraphProto graph;
   while (message.next()) {
     switch (message.tag_and_type()) {
-      case delimited(1): graph.nodes.push_back(parse_node(message.get_message(), depth)); break;
+      case delimited(1): add(graph.nodes, parse_node(message.get_message(), depth)); break;
       case delimited(2): graph.name = get_text(message); break;
-      case delimited(5): graph.initializers.push_back(parse_tensor(message.get_message())); break;
+      case delimited(5): add(graph.initializers, parse_tensor(message.get_message())); break;
       case delimited(10): graph.description = get_text(message); break;
-      case delimited(11): graph.inputs.push_back(parse_value_info(message.get_message())); break;
-      case delimited(12): graph.outputs.push_back(parse_value_info(message.get_message())); break;
-      case delimited(13):
-        graph.value_info.push_back(parse_value_info(message.get_message()));
-        break;
+      case delimited(11): add(graph.inputs, parse_value_info(message.get_message())); break;
+      case delimited(12): add(graph.outputs, parse_value_info(message.get_message())); break;
+      case delimited(13): add(graph.value_info, parse_value_info(message.get_message())); break;
       case delimited(15): graph.has_sparse_initializers = true; [[fallthrough]];
       default: message.skip();
     }
@@ -207,25 +213,27 @@ void parse_opset(pbf_reader message, std::optional<int64_t>& standard) {
   if (domain.empty()) standard = version;
 }
 
-FunctionProto parse_function(pbf_reader message) {
+void add_function(pbf_reader message, ModelProto& model) {
+  MemoryLimit::claim(sizeof(FunctionProto));
   FunctionProto function;
   NodeProto& signature = function.signature;
   while (message.next()) {
     switch (message.tag_and_type()) {
       case delimited(1): signature.op_type = get_text(message); break;
-      case delimited(4): signature.inputs.push_back(get_text(message)); break;
-      case delimited(5): signature.outputs.push_back(get_text(message)); break;
-      case delimited(7): function.nodes.push_back(parse_node(message.get_message(), 0)); break;
+      case delimited(4): add(signature.inputs, get_text(message)); break;
+      case delimited(5): add(signature.outputs, get_text(message)); break;
+      case delimited(7): add(function.nodes, parse_node(message.get_message(), 0)); break;
       case delimited(9): parse_opset(message.get_message(), function.opset); break;
       case delimited(10): signature.domain = get_domain(message); break;
       case delimited(11):
-        signature.attributes.push_back(parse_attribute(message.get_message(), 0));
+        add(signature.attributes, parse_attribute(message.get_message(), 0));
         break;
       case delimited(13): signature.overload = get_text(message); break;
       default: message.skip();
     }
   }
-  return function;
+  const FunctionKey key = function_key(signature);
+  model.functions.emplace(key, std::move(function));
 }
 
 }  // namespace
@@ -246,7 +254,7 @@ ModelProto parse_model(std::string_view bytes) {
           parse_opset(message.get_message(), model.opset);
           names_opset = true;
           break;
-        case delimited(25): model.functions.push_back(parse_function(message.get_message())); break;
+        case delimited(25): add_function(message.get_message(), model); break;
         case delimited(14): model.properties.insert(parse_entry(message.get_message())); break;
         default: message.skip();
       }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace dwell::onnx {
@@ -79,13 +80,20 @@ struct FunctionProto {
   std::optional<int64_t> opset;
 };
 
+using FunctionKey = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+/// What tells the functions that a node may call apart.
+inline FunctionKey function_key(const NodeProto& node) {
+  return {node.op_type, node.domain, node.overload};
+}
+
 struct ModelProto {
   std::string_view producer;
   std::string_view domain;
   std::optional<int64_t> version;
   std::string_view description;
   GraphProto graph;
-  std::vector<FunctionProto> functions;
+  std::map<FunctionKey, FunctionProto> functions;
   /// The version of the standard domain.
   std::optional<int64_t> opset;
   std::map<std::string_view, std::string_view> properties;

@@ -41,12 +41,9 @@ class Reader {
     if (!input.shape) fail<UnsupportedError>("it is not a tensor of known rank");
     // Files reuse names such as "?" for sizes that differ, so each gets a symbol of its own.
     Shape shape;
-    Shape smallest;
     for (const DimensionProto& dimension : *input.shape) {
       shape.push_back(dimension.size < 0 ? new_free_size() : dimension.size);
-      smallest.push_back(std::max<int64_t>(dimension.size, 1));
     }
-    element_count(smallest);
     Value* value = graph_.add_input("", to_dtype(input.data_type), std::move(shape));
     name_free_sizes(*value, input);
     scope_.define(input.name, value, Builder(graph_, std::string(input.name)));

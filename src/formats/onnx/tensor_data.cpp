@@ -5,13 +5,12 @@
 #include <bit>
 #include <charconv>
 
+#include "formats/weight_file.h"
 #include "graph/errors.h"
 #include "graph/tensors.h"
 
 namespace dwell::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 static_assert(std::endian::native == std::endian::little, "raw tensor data is little-endian");
 
@@ -53,41 +52,6 @@ Tensor from_typed_field(const TensorProto& proto, DType dtype) {
   }
 }
 
-bool lies_in(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = path.lexically_relative(folder);
-  return !relative.empty() && *relative.begin() != "..";
-}
-
-/// A model must not be able to read any file it likes. A Hugging Face cache links both the model
-/// and its data into one other folder, so that folder counts as the model's too.
-fs::path find_external_file(std::string_view location, const ModelFile& file) {
-  if (!file.folder) {
-    fail("its data is in the external file '", location, "', so load the model from its path");
-  }
-  const fs::path relative = fs::path(location).lexically_normal();
-  const std::string_view outside = "' lies outside the model's folder";
-  require(lies_in(relative, "."), "the external file '", location, outside);
-  std::error_code error;
-  fs::path path = fs::canonical(*file.folder / relative, error);
-  require(!error, "cannot open the external file '", location, "': ", error.message());
-  require(lies_in(path, file.real_folder) || lies_in(path, fs::canonical(*file.folder, error)),
-          "the external file '", location, outside);
-  return path;
-}
-
-std::string_view external_file(const std::string& location, const ModelFile& file) {
-  if (!file.weight_files.contains(location)) {
-    const fs::path path = find_external_file(location, file);
-    try {
-      file.weight_files[location] = open_model(path).bytes;
-    } catch (const Error&) {
-      rethrow_in(text("the external file '", location, "'"));
-    }
-  }
-  const Tensor& bytes = file.weight_files.at(location);
-  return {static_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 std::optional<uint64_t> external_number(const TensorProto& proto, std::string_view key) {
   const auto entry = proto.external_data.find(key);
   if (entry == proto.external_data.end()) return {};
@@ -103,12 +67,12 @@ Tensor from_external_file(const TensorProto& proto, DType dtype, const ModelFile
   const auto entry = proto.external_data.find("location");
   require(entry != proto.external_data.end(), "its external data has no location");
   const std::string location(entry->second);
-  const std::string_view bytes = external_file(location, file);
+  const std::string_view bytes = weight_file(file, location);
   const uint64_t offset = external_number(proto, "offset").value_or(0);
   const uint64_t length = external_number(proto, "length").value_or(byte_size(dtype, proto.dims));
   check_size(length, dtype, proto.dims);
-  require(offset <= bytes.size() && length <= bytes.size() - offset, "the external file '",
-          location, "' is cut off");
+  require(offset <= bytes.size() && length <= bytes.size() - offset, "the weights '", location,
+          "' are cut off");
   return from_bytes(bytes.substr(offset, length), dtype, proto.dims);
 }
 

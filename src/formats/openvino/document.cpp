@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <iterator>
+#include <new>
 #include <pugixml.hpp>
 #include <set>
 #include <sstream>
+
+#include "graph/limits.h"
 
 namespace dwell::openvino {
 namespace {
@@ -43,14 +46,15 @@ Layer read_layer(pugi::xml_node element, const char* net_precision) {
               .output_names = split_list(element.attribute("output_names").value())};
   if (layer.name.empty()) layer.name = text(layer.type, "_", element.attribute("id").value());
   try {
-    for (const pugi::xml_attribute attribute : element.child("data").attributes()) {
+    const pugi::xml_node data = element.child("data");
+    for (const pugi::xml_attribute attribute : data.attributes()) {
       layer.attributes.add(attribute.name(), attribute.value());
     }
     layer.inputs = read_ports(element.child("input"));
     layer.outputs = read_ports(element.child("output"));
     for (const pugi::xml_node parent : {element, element.child("blobs")}) {
       for (const pugi::xml_node child : parent.children()) {
-        if (child.attribute("size").empty() || child == element.child("data")) continue;
+        if (child.attribute("size").empty() || child == data) continue;
         layer.blobs[child.name()] = read_blob(child, layer.precision);
       }
     }
@@ -163,8 +167,12 @@ Metadata read_metadata(pugi::xml_node info) {
 std::string Layer::label() const { return text("node '", name, "' (", type, ")"); }
 
 Document parse_document(std::string_view xml) {
+  // The tree and the layers made of it are many times as large as the text.
+  constexpr int64_t kGrowth = 32;
+  MemoryLimit::check(kGrowth * std::ssize(xml));
   pugi::xml_document tree;
   const pugi::xml_parse_result result = tree.load_buffer(xml.data(), xml.size());
+  if (result.status == pugi::status_out_of_memory) throw std::bad_alloc();
   require(result.status == pugi::status_ok, "the XML is damaged at byte ", result.offset, ": ",
           result.description());
   const pugi::xml_node net = tree.child("net");

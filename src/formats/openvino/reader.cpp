@@ -121,9 +121,6 @@ class Reader {
     DType dtype =
         to_dtype(is_legacy ? node.layer.precision : node.attributes.string("element_type"));
     if (dtype == DType::f16 && !shows_halves()) dtype = DType::f32;
-    Shape smallest = shape;
-    std::ranges::replace_if(smallest, is_free, 1);
-    element_count(smallest);
     return graph_.add_input("", dtype, std::move(shape));
   }
 

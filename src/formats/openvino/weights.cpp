@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "formats/weight_file.h"
 #include "graph/shape.h"
 
 namespace dwell::openvino {
@@ -33,17 +34,6 @@ std::string Weights::file_name() const {
   return std::filesystem::path(model_.name).replace_extension(".bin").string();
 }
 
-const Tensor& Weights::bytes() const {
-  const std::string name = file_name();
-  if (model_.weight_files.contains(name)) return model_.weight_files.at(name);
-  if (!model_.folder) fail("its data is in a .bin file, so load the model from its path");
-  try {
-    return model_.weight_files[name] = open_model(*model_.folder / name).bytes;
-  } catch (const Error&) {
-    rethrow_in(text("the weights '", name, "'"));
-  }
-}
-
 Tensor Weights::read(const Blob& blob, std::optional<Shape> shape) const {
   // OpenVINO's own tools write some lists of axes as unsigned.
   const bool is_u64 = equal_ignoring_case(blob.precision, "u64");
@@ -55,12 +45,12 @@ Tensor Weights::read(const Blob& blob, std::optional<Shape> shape) const {
   if (std::ranges::count(*shape, 0) > 0 && is_static(*shape)) return {dtype, *std::move(shape)};
   require(is_static(*shape) && element_count(*shape) * width == blob.size, blob.size,
           " bytes do not make a ", name_of(dtype), " tensor of ", to_string(*shape));
-  const auto file = bytes().elements<std::byte>();
+  const std::string_view file = weight_file(model_, file_name());
   require(blob.size <= std::ssize(file) - blob.offset, "the weights '", file_name(),
           "' are cut off: they have ", file.size(), " bytes, and ", blob.size,
           " are needed at offset ", blob.offset);
   Tensor tensor(dtype, *std::move(shape));
-  std::ranges::copy(file.subspan(blob.offset, blob.size), static_cast<std::byte*>(tensor.data()));
+  std::ranges::copy(file.substr(blob.offset, blob.size), static_cast<char*>(tensor.data()));
   const auto fits = [](int64_t element) { return element >= 0; };
   require<UnsupportedError>(!is_u64 || std::ranges::all_of(tensor.elements<int64_t>(), fits),
                             "a u64 of 2^63 or more is not supported");

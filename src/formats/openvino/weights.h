@@ -21,7 +21,6 @@ class Weights {
 
  private:
   std::string file_name() const;
-  const Tensor& bytes() const;
 
   const ModelFile& model_;
 };

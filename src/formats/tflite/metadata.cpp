@@ -4,6 +4,7 @@
 
 #include "formats/tflite/metadata_generated.h"
 #include "formats/tflite/zip.h"
+#include "graph/limits.h"
 
 namespace dwell::tflite {
 namespace {
@@ -28,6 +29,7 @@ std::vector<std::string> lines_of(std::string_view contents) {
   std::istringstream stream{std::string(contents)};
   std::vector<std::string> lines;
   for (std::string line; std::getline(stream, line); lines.push_back(line)) {
+    MemoryLimit::claim(int64_t{sizeof line} + std::ssize(line));
     if (line.ends_with('\r')) line.pop_back();
   }
   return lines;

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <vector>
 
+#include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell::tflite {
@@ -103,11 +104,10 @@ Shape descend(const Level& level, const Shape& parents, int64_t limit) {
 }  // namespace
 
 Tensor densify(const schema::Sparsity& sparsity, Bytes stored, DType dtype, const Shape& shape) {
-  // The file's size does not bound the result's, so a damaged shape could exhaust memory.
-  constexpr int64_t kMaxElements = int64_t{1} << 27;
+  // The file's size does not bound the result's, and each element's place is worked out first.
+  check_tensor(DType::i64, shape);
   const int64_t count = element_count(shape);
-  require<UnsupportedError>(count > 0 && count <= kMaxElements, "a sparse tensor of shape ",
-                            to_string(shape), " is not supported");
+  require<UnsupportedError>(count > 0, "an empty tensor cannot be sparse");
   Shape places = {0};
   for (const Level& level : levels_of(sparsity, shape)) places = descend(level, places, count);
 

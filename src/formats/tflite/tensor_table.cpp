@@ -41,8 +41,11 @@ TensorTable::TensorTable(const File& file, Graph& graph)
       values_(names_.size()) {
   std::unordered_set<std::string> taken = {""};
   const auto give_name = [&](int64_t index) {
-    std::string name = flatbuffers::GetString(entry(index).name());
+    const flatbuffers::String* const given = entry(index).name();
     if (!names_[index].empty()) return;
+    std::string name = flatbuffers::GetString(given);
+    // Every tensor of a small file can point to one long name, or to one long list of scales.
+    MemoryLimit::claim(std::ssize(name));
     while (!taken.insert(name).second) name = text(name.empty() ? "tensor" : name, "_", index);
     names_[index] = name;
   };
@@ -95,6 +98,7 @@ Quantization TensorTable::quantization(int64_t index, std::optional<int> axis) c
   try {
     const schema::Quantization& parameters = *entry(index).quantization();
     const Shape shape = shape_of(entry(index));
+    MemoryLimit::claim(length(parameters.scale()) * int64_t{sizeof(float)});
     Quantization result{.scales = {parameters.scale()->begin(), parameters.scale()->end()},
                         .zero_points = zero_points_of(parameters)};
     if (result.zero_points.size() <= 1) {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 
 namespace dwell::tflite {
 namespace {
@@ -63,6 +64,7 @@ std::pair<std::string, std::string> read_entry(unzFile archive, uint64_t& room) 
   require<UnsupportedError>(info.uncompressed_size <= room, "the packed file '", name,
                             "' is too large");
   room -= info.uncompressed_size;
+  MemoryLimit::claim(static_cast<int64_t>(info.uncompressed_size + name.size()));
 
   std::string contents(info.uncompressed_size, '\0');
   const auto size = static_cast<int>(contents.size());

@@ -1,0 +1,46 @@
+#include "formats/weight_file.h"
+
+#include <system_error>
+
+#include "graph/errors.h"
+
+namespace dwell {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+/// A Hugging Face cache links both a model and its weights into one other folder, so the folder
+/// where the model really lies counts as its own too.
+fs::path find_weight_file(const ModelFile& model, const std::string& location) {
+  constexpr std::string_view kOutside = "it lies outside the model's folder";
+  if (!model.folder) fail("it is a separate file, so load the model from its path");
+  require(location.find('\0') == std::string::npos, "its name holds a null byte");
+  const fs::path relative = fs::path(location).lexically_normal();
+  require(lies_in(relative, "."), kOutside);
+  std::error_code error;
+  fs::path path = fs::canonical(*model.folder / relative, error);
+  require(!error, "cannot open the file: ", error.message());
+  require(lies_in(path, model.real_folder) || lies_in(path, fs::canonical(*model.folder, error)),
+          kOutside);
+  return path;
+}
+
+}  // namespace
+
+std::string_view weight_file(const ModelFile& model, const std::string& location) try {
+  auto known = model.weight_files.find(location);
+  if (known == model.weight_files.end()) {
+    const Tensor bytes = open_model(find_weight_file(model, location)).bytes;
+    known = model.weight_files.emplace(location, bytes).first;
+  }
+  return {static_cast<const char*>(known->second.data()), known->second.size()};
+} catch (const Error&) {
+  rethrow_in(text("the weights '", location, "'"));
+}
+
+}  // namespace dwell

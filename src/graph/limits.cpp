@@ -1,0 +1,60 @@
+#include "graph/limits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graph/errors.h"
+#include "graph/shape.h"
+
+namespace dwell {
+namespace {
+
+constexpr double kMultiplyAddsPerByte = 128;
+
+thread_local MemoryLimit* innermost_limit = nullptr;
+
+[[noreturn]] void refuse_bytes(int64_t bytes, int64_t limit) {
+  fail<DeviceError>("it needs at least ", bytes, " bytes, but the memory limit is ", limit);
+}
+
+}  // namespace
+
+MemoryLimit::MemoryLimit(int64_t bytes)
+    : limit_(bytes), outer_(std::exchange(innermost_limit, this)) {}
+
+MemoryLimit::~MemoryLimit() { innermost_limit = outer_; }
+
+void MemoryLimit::claim(int64_t bytes) {
+  MemoryLimit* const self = innermost_limit;
+  if (self == nullptr) return;
+  if (bytes > self->limit_ - self->used_) refuse_bytes(self->used_ + bytes, self->limit_);
+  self->used_ += bytes;
+}
+
+void MemoryLimit::release(int64_t bytes) noexcept {
+  // The bytes may be from before this limit began.
+  if (MemoryLimit* const self = innermost_limit) self->used_ -= std::min(bytes, self->used_);
+}
+
+void MemoryLimit::check(int64_t bytes) {
+  const MemoryLimit* const self = innermost_limit;
+  if (self != nullptr && bytes > self->limit_) refuse_bytes(bytes, self->limit_);
+}
+
+void MemoryLimit::check_work(double multiply_adds) {
+  if (innermost_limit == nullptr) return;
+  const double most = kMultiplyAddsPerByte * static_cast<double>(innermost_limit->limit_);
+  require<DeviceError>(multiply_adds <= most, "it takes ", multiply_adds,
+                       " multiply-adds, but the memory limit allows a node ", most);
+}
+
+void check_tensor(DType dtype, std::span<const int64_t> shape) {
+  const int64_t elements = spanned_elements(shape);
+  try {
+    MemoryLimit::check(elements * static_cast<int64_t>(size_of(dtype)));
+  } catch (const Error&) {
+    rethrow_in(text(name_of(dtype), " ", to_string(shape)));
+  }
+}
+
+}  // namespace dwell

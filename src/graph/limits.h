@@ -1,0 +1,45 @@
+// What a model may ask for. Each limit is far above real use, and docs/embedding.md lists them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "dwell/tensor.h"
+
+namespace dwell {
+
+inline constexpr size_t kMostAxes = 32;
+inline constexpr size_t kMostNodes = 1'000'000;
+/// No axis is longer and no tensor larger, so sums of sizes cannot overflow.
+inline constexpr int64_t kLargestSize = int64_t{1} << 40;
+
+/// Bounds what this thread allocates while it lives. A model sets one for each load and each run,
+/// so neither another thread's run nor the results that a caller keeps can make a run fail.
+class MemoryLimit {
+ public:
+  explicit MemoryLimit(int64_t bytes);
+  ~MemoryLimit();
+  MemoryLimit(const MemoryLimit&) = delete;
+  MemoryLimit& operator=(const MemoryLimit&) = delete;
+
+  /// Counts bytes that are about to be allocated, or throws `DeviceError`.
+  static void claim(int64_t bytes);
+  static void release(int64_t bytes) noexcept;
+  /// Throws unless this much could be allocated if nothing else were.
+  static void check(int64_t bytes);
+  /// Throws if one node takes more multiply-adds than any real one that fits the limit. Windows
+  /// let a small file with small tensors ask for years of them.
+  static void check_work(double multiply_adds);
+
+ private:
+  int64_t limit_;
+  int64_t used_ = 0;
+  MemoryLimit* outer_;
+};
+
+/// Throws unless such a tensor is within the limits. Free and empty axes count as 1, since loops
+/// and pitches still span the others.
+void check_tensor(DType dtype, std::span<const int64_t> shape);
+
+}  // namespace dwell

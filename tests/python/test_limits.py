@@ -1,0 +1,104 @@
+"""A model that asks for too much is refused by name, before the memory or the time is spent."""
+
+import pickle
+from itertools import pairwise
+from xml.etree.ElementTree import tostring
+
+import numpy as np
+import pytest
+
+import dwell
+from fronts import program, saved
+from ir_files import Net
+from onnx_models import f32, floats, i64, network, node, single
+
+MEGABYTE = 1 << 20
+
+
+def test_a_tensor_beyond_the_default_limit(device):
+    case = single("Expand", floats(1), i64([1 << 16, 1 << 16]))
+    with pytest.raises(dwell.DeviceError, match=r"'layer'.*65536, 65536.*limit is 8589934592"):
+        case.load(device)
+
+
+def test_tensors_that_are_too_large_only_together(device):
+    names = [f"y{index}" for index in range(5)]
+    nodes = [node("Relu", "x", names[0])]
+    nodes += [node("Add", f"x {last}", name) for last, name in pairwise(names)]
+    case = network(nodes, {"x": floats(MEGABYTE // 4)}, outputs=" ".join(names))
+    assert len(case.load(device, memory_limit=16 * MEGABYTE).run(case.feeds)) == len(names)
+    with pytest.raises(dwell.DeviceError, match="memory limit is 4194304"):
+        case.load(device, memory_limit=4 * MEGABYTE).run(case.feeds)
+
+
+def test_the_arena_counts():
+    wide = [node("Conv", "x w", "a"), node("Softmax", "a", "b"), node("Softmax", "b", "c", axis=1)]
+    nodes = [*wide, node("Add", "a c", "d"), node("ReduceMax", "d", "y")]
+    case = network(nodes, {"x": floats(1, 1, 64, 64)}, {"w": floats(64, 1, 1, 1)})
+    assert case.load("cpu").explain()["arena_bytes"] >= 2 * MEGABYTE
+    with pytest.raises(dwell.DeviceError, match="memory limit"):
+        case.load("cpu", memory_limit=3 * MEGABYTE // 2).run(case.feeds)
+
+
+def test_freed_tensors_and_kept_results_do_not_count(device):
+    nodes = [node("Sin", f"x{index}", f"x{index + 1}") for index in range(40)]
+    case = network(nodes, {"x0": floats(1 << 14)}, outputs="x40")
+    model = case.load(device, memory_limit=MEGABYTE)
+    kept = [model(case.feeds["x0"]) for _ in range(20)]
+    assert sum(result.nbytes for result in kept) > MEGABYTE
+
+
+def test_a_model_works_on_after_an_input_that_is_too_large(device):
+    model = single("Relu", floats(1)).with_free_sizes(0).load(device, memory_limit=MEGABYTE)
+    for copy in (model, pickle.loads(pickle.dumps(model))):
+        with pytest.raises(dwell.DeviceError, match="memory limit is 1048576"):
+            copy(floats(MEGABYTE))
+        np.testing.assert_array_equal(copy(f32([-1, 2])), [0, 2])
+
+
+def test_a_file_beyond_the_limit(tmp_path):
+    case = single("Add", floats(1), floats(MEGABYTE))
+    path = saved(tmp_path / "model.onnx", case.proto.SerializeToString())
+    with pytest.raises(dwell.DeviceError, match=r"model\.onnx.*memory limit"):
+        dwell.load(path, memory_limit=MEGABYTE)
+    refused = program("explain", path, "--memory-limit", "1MiB", status=1)
+    assert "memory limit is 1048576" in refused.stderr
+    program("explain", path, "--memory-limit", "100MB")
+    program("explain", path, "--memory-limit", "0", status=2)
+
+
+def test_a_small_file_that_would_parse_into_far_more():
+    empty_node = b"\x0a\x00"
+    graph = b"\x3a\x80\x80\x02" + empty_node * (1 << 14)
+    with pytest.raises(dwell.DeviceError, match="memory limit"):
+        dwell.load(b"\x08\x0a" + graph, memory_limit=MEGABYTE)
+    with pytest.raises(dwell.DeviceError, match="memory limit"):
+        dwell.load(b"<net>" + b"<a/>" * (1 << 16) + b"</net>", memory_limit=MEGABYTE)
+
+
+def test_an_empty_tensor_with_endless_other_axes(device):
+    case = single("Expand", floats(0), i64([1 << 39, 0]))
+    with pytest.raises(dwell.DeviceError, match="memory limit"):
+        case.load(device)
+
+
+def test_a_window_that_would_take_years(device):
+    side = 1 << 19
+    case = single("MaxPool", floats(1, 1, 2, 2), kernel_shape=[side] * 2, pads=[side // 2] * 4)
+    with pytest.raises(dwell.DeviceError, match=r"'layer'.*multiply-adds"):
+        case.load(device)
+
+
+def test_too_many_axes():
+    net = Net()
+    net.results(net.add("Relu", net.input(floats(1), shape=[1] * 33)))
+    with pytest.raises(dwell.UnsupportedError, match="33 axes, but the limit is 32"):
+        dwell.load(tostring(net.root))
+    x = floats(*[1] * 32)
+    np.testing.assert_array_equal(single("Abs", x).run("cpu")[0], abs(x))
+
+
+@pytest.mark.parametrize("limit", [0, -1, 1 << 63])
+def test_a_limit_that_is_no_size(limit):
+    with pytest.raises(dwell.InputError, match="memory_limit"):
+        single("Relu", floats(1)).load(memory_limit=limit)
