@@ -7,9 +7,9 @@
 #include "commands/scene.h"
 #include "data/files.h"
 #include "data/npy.h"
-#include "data/numbers.h"
 #include "dwell/error.h"
 #include "report/draw.h"
+#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {
@@ -40,12 +40,14 @@ Answers::Answers(const RunOptions& options, const Model& model)
       model_(model),
       labels_(options.labels.empty() ? Labels(model.metadata().labels)
                                      : Labels::read(options.labels)) {
-  for (const std::string& input : options.inputs) {
-    std::error_code missing;
-    inputs_.insert(fs::canonical(input, missing));
-  }
   if (!options.out.empty()) fs::create_directories(options.out);
   if (!options.draw.empty()) fs::create_directories(options.draw);
+}
+
+void Answers::protect(const fs::path& input) {
+  if (options_.out.empty() && options_.draw.empty()) return;
+  std::error_code missing;
+  inputs_.insert(fs::canonical(input, missing).string());
 }
 
 Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
@@ -108,11 +110,11 @@ std::vector<ClassScore> Answers::top_classes(const std::vector<double>& scores) 
 }
 
 void Answers::save(const fs::path& path, std::string_view bytes) const {
-  if (fs::exists(path) && (inputs_.contains(fs::canonical(path)) ||
-                           inputs_.contains(fs::canonical(path.parent_path())))) {
+  std::error_code missing;
+  if (const fs::path real = fs::canonical(path, missing); !missing && inputs_.contains(real)) {
     throw InputError(path.string() + " is an input, and would be overwritten");
   }
-  write_file(path, bytes);
+  replace_file(path, bytes);
 }
 
 std::string Answers::unused_stem(const fs::path& input) {

@@ -17,6 +17,8 @@ class Answers {
   /// Both must outlive it.
   Answers(const RunOptions& options, const Model& model);
 
+  /// No answer will be saved over this file.
+  void protect(const std::filesystem::path& input);
   Result interpret(const std::filesystem::path& input, std::optional<Image> photo,
                    const std::optional<Framing>& framing, std::span<const Tensor> outputs);
 
@@ -28,8 +30,8 @@ class Answers {
   const RunOptions& options_;
   const Model& model_;
   Labels labels_;
-  /// The files and folders among the arguments.
-  std::set<std::filesystem::path> inputs_;
+  /// Their real paths.
+  std::set<std::string> inputs_;
   std::set<std::string> stems_;
 };
 

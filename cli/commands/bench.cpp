@@ -5,8 +5,8 @@
 
 #include "commands/commands.h"
 #include "commands/shapes.h"
-#include "data/numbers.h"
 #include "report/report.h"
+#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "data/files.h"
 #include "data/npy.h"
-#include "data/numbers.h"
 #include "dwell/error.h"
 #include "report/terminal.h"
+#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {
@@ -50,7 +50,7 @@ Input from_photo(Image photo, const Model& model, TensorInfo target,
       framing = Framing(target, photo.height, photo.width, pixels.fit);
     }
   }
-  input.tensor = preprocess({photo.pixels.data(), photo.height, photo.width}, target, pixels);
+  input.tensor = preprocess({photo.pixels.get(), photo.height, photo.width}, target, pixels);
   input.photo = std::move(photo);
   input.framing = std::move(framing);
   return input;

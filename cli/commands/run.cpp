@@ -27,7 +27,7 @@ struct Job {
   const Source* source = nullptr;
   std::string error;
   Input input;
-  /// Empty until the input has run.
+  /// Incomplete until the input has run.
   std::vector<Tensor> outputs;
 };
 
@@ -79,6 +79,7 @@ void run_together(const Model& model, std::vector<Job>& jobs) {
   }
   for (const Tensor& output : model(std::span(&batch, 1))) {
     shape = output.shape();
+    if (shape.empty() || shape[0] != std::ssize(photos)) throw Error("an output has no batch axis");
     shape[0] = 1;
     for (const auto* from = static_cast<const std::byte*>(output.data()); Job * job : photos) {
       Tensor& part = job->outputs.emplace_back(output.dtype(), shape);
@@ -107,6 +108,7 @@ bool run(const RunOptions& options) {
   Answers answers(options, model);
   const PreprocessOptions pixels = with_defaults(options.pixels, model);
   const std::vector<Source> sources = list_sources(options.inputs);
+  for (const Source& source : sources) answers.protect(source.path);
   const size_t batch = batch_size(options, model, sources.size());
 
   const auto read = [&](size_t index) {
@@ -129,7 +131,9 @@ bool run(const RunOptions& options) {
     for (Job& job : jobs) {
       Result result;
       attempt(job.error, [&] {
-        if (job.outputs.empty()) job.outputs = model(std::span(&job.input.tensor, 1));
+        if (job.outputs.size() != model.outputs().size()) {
+          job.outputs = model(std::span(&job.input.tensor, 1));
+        }
         result = answers.interpret(job.source->path, std::move(job.input.photo), job.input.framing,
                                    job.outputs);
       });

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/numbers.h"
+#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {

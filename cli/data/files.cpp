@@ -1,14 +1,14 @@
 #include "data/files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <memory>
+#include <random>
 
+#include "data/interrupts.h"
 #include "dwell/error.h"
 
 namespace dwell::cli {
@@ -19,9 +19,10 @@ namespace fs = std::filesystem;
 bool is_input(const fs::directory_entry& entry) {
   std::string extension = entry.path().extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  // A link that leads nowhere is reported when it is read.
+  // A link that leads nowhere is reported when it is read. A pipe would wait for ever.
   std::error_code ignored;
-  return !entry.is_directory(ignored) && !entry.path().filename().string().starts_with('.') &&
+  return !entry.is_directory(ignored) && !entry.is_other(ignored) &&
+         !entry.path().filename().string().starts_with('.') &&
          (extension == ".jpg" || extension == ".jpeg" || extension == ".png" ||
           extension == ".npy");
 }
@@ -35,33 +36,45 @@ bool write_bytes(const fs::path& path, const char* mode, std::string_view bytes)
 
 }  // namespace
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, size_t most_bytes) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"));
   if (!file) throw InputError(std::strerror(errno));
   // A pipe has no size to ask for, and a device such as /dev/zero has no end.
   if (fs::is_character_file(path)) throw InputError("a device is not a file");
+  const auto check_size = [&](size_t size) {
+    if (size <= most_bytes) return;
+    throw InputError("the file is larger than the limit of " + std::to_string(most_bytes >> 20) +
+                     " MiB");
+  };
+  if (fs::is_regular_file(path)) check_size(fs::file_size(path));
   std::string bytes;
   std::array<char, 1 << 16> chunk;
   while (const size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
+    check_size(bytes.size() + count);
     bytes.append(chunk.data(), count);
   }
   if (std::ferror(file.get()) != 0) throw InputError(std::strerror(errno));
   return bytes;
 }
 
-void write_file(const fs::path& path, std::string_view bytes) {
-  // A pipe or a device must not be replaced, nor a link such as /dev/stdout.
-  if (fs::is_other(path)) {
-    if (write_bytes(path, "wb", bytes)) return;
-    throw Error("cannot write " + path.string() + ": " + std::strerror(errno));
-  }
-  const fs::path target = fs::weakly_canonical(path);
-  const fs::path draft = target.parent_path() / (".dwell-" + std::to_string(getpid()) + ".tmp");
-  if (write_bytes(draft, "wbx", bytes) && std::rename(draft.c_str(), target.c_str()) == 0) return;
+void replace_file(const fs::path& path, std::string_view bytes) {
+  // Processes in different containers may share a folder and a process id.
+  const fs::path draft =
+      path.parent_path() / (".dwell-" + std::to_string(std::random_device()()) + ".tmp");
+  const Uninterrupted whole(Uninterrupted::file);
+  if (write_bytes(draft, "wbx", bytes) && std::rename(draft.c_str(), path.c_str()) == 0) return;
   const std::string cause = std::strerror(errno);
   std::remove(draft.c_str());
   throw Error("cannot write " + path.string() + ": " + cause);
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  // A pipe or a device must not be replaced, nor a link such as /dev/stdout.
+  if (!fs::is_other(path)) return replace_file(fs::weakly_canonical(path), bytes);
+  if (!write_bytes(path, "wb", bytes)) {
+    throw Error("cannot write " + path.string() + ": " + std::strerror(errno));
+  }
 }
 
 std::vector<std::string> input_files(const fs::path& path) {

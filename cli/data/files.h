@@ -7,10 +7,16 @@
 
 namespace dwell::cli {
 
-/// The error gives the cause, and leaves naming the file to the caller.
-std::string read_file(const std::filesystem::path& path);
+/// Photos and arrays may be this large.
+inline constexpr size_t kMostFileBytes = size_t{1} << 31;
 
-/// Writes the whole file or, on failure, leaves the old one as it was.
+/// The error gives the cause, and leaves naming the file to the caller.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = kMostFileBytes);
+
+/// Writes the whole file or, on failure, leaves the old one as it was. A link or a pipe of that
+/// name is replaced too, so the bytes stay in the folder.
+void replace_file(const std::filesystem::path& path, std::string_view bytes);
+/// The same for a name that the user chose, which is followed wherever it leads.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
 /// The photos and arrays in a folder, sorted by name. Any other path stands for itself.

@@ -4,14 +4,12 @@
 
 #include <algorithm>
 #include <memory>
-#include <string>
 
-#include "dwell/error.h"
+#include "runtime/framing.h"
 
 namespace dwell::cli {
 namespace {
 
-constexpr int64_t kMostPixels = int64_t{1} << 28;
 constexpr int kUpright = 1;
 
 int orientation_of(std::string_view exif) {
@@ -28,11 +26,8 @@ int orientation_of(std::string_view exif) {
 }  // namespace
 
 Image::Image(int64_t columns, int64_t rows) : width(columns), height(rows) {
-  if (width < 1 || height < 1 || width > kMostPixels / height) {
-    throw InputError("an image cannot have " + std::to_string(width) + "x" +
-                     std::to_string(height) + " pixels");
-  }
-  pixels.resize(width * height * 3);
+  check_image_size("the image", width, height);
+  pixels = std::make_unique_for_overwrite<uint8_t[]>(width * height * 3);
 }
 
 Image turn_upright(Image image, std::string_view exif) {

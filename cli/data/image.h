@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace dwell::cli {
 
@@ -18,7 +18,8 @@ struct Image {
 
   int64_t width;
   int64_t height;
-  std::vector<uint8_t> pixels;
+  /// Uninitialised, so that a size which the file only claims takes no memory.
+  std::unique_ptr<uint8_t[]> pixels;
 };
 
 inline bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }

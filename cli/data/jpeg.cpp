@@ -1,8 +1,11 @@
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 // jpeglib.h needs <cstdio> before it.
 #include <jerror.h>
@@ -28,12 +31,25 @@ void on_warning(j_common_ptr decoder, int /*level*/) {
   }
 }
 
-std::string find_exif(const jpeg_decompress_struct& decoder) {
-  for (const auto* marker = decoder.marker_list; marker != nullptr; marker = marker->next) {
-    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
-    if (data.starts_with(kExifHeader)) return std::string(data);
+/// A scan of a few bytes costs a pass over the whole image. Encoders write about ten.
+void limit_scans(j_common_ptr decoder) {
+  constexpr int kMostScans = 100;
+  if (reinterpret_cast<j_decompress_ptr>(decoder)->input_scan_number > kMostScans) {
+    throw InputError("the JPEG has more than " + std::to_string(kMostScans) + " scans");
   }
-  return {};
+}
+
+/// Keeps the first block of EXIF data. libjpeg's own list of markers takes quadratic time to build.
+boolean on_app1_marker(j_decompress_ptr decoder) {
+  jpeg_source_mgr& source = *decoder->src;
+  const std::span rest(source.next_input_byte, source.bytes_in_buffer);
+  const size_t length = rest.size() < 2 ? 2 : std::max(256 * rest[0] + rest[1], 2);
+  if (length > rest.size()) throw InputError("damaged JPEG: the file is cut short");
+  const std::string_view data(reinterpret_cast<const char*>(rest.data()) + 2, length - 2);
+  auto& exif = *static_cast<std::string_view*>(decoder->client_data);
+  if (exif.empty() && data.starts_with(kExifHeader)) exif = data;
+  source.skip_input_data(decoder, static_cast<long>(length));
+  return TRUE;
 }
 
 /// By Adobe's convention the inks are stored inverted, so 255 means none.
@@ -57,7 +73,11 @@ Image decode_jpeg(std::string_view bytes) {
       &decoder, jpeg_destroy_decompress);
 
   jpeg_mem_src(&decoder, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
-  jpeg_save_markers(&decoder, JPEG_APP0 + 1, 0xffff);
+  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
+  decoder.progress = &progress;
+  std::string_view exif;
+  decoder.client_data = &exif;
+  jpeg_set_marker_processor(&decoder, JPEG_APP0 + 1, on_app1_marker);
   jpeg_read_header(&decoder, TRUE);
   Image image(decoder.image_width, decoder.image_height);
   const bool has_inks = decoder.num_components == 4;
@@ -70,7 +90,7 @@ Image decode_jpeg(std::string_view bytes) {
     jpeg_read_scanlines(&decoder, &row, 1);
     if (has_inks) inks_to_rgb(inks, image.at(0, y));
   }
-  return turn_upright(std::move(image), find_exif(decoder));
+  return turn_upright(std::move(image), exif);
 }
 
 }  // namespace dwell::cli

@@ -13,6 +13,8 @@ using Names = std::map<int64_t, std::string>;
 
 /// TensorFlow's ImageNet networks have one class more than others', at the front.
 constexpr size_t kImageNetClasses = 1000;
+/// ImageNet's 21,000 classes take under 1 MiB.
+constexpr size_t kMostLabelBytes = 16 << 20;
 
 std::string_view trimmed(std::string_view text, std::string_view marks = " \t") {
   text.remove_prefix(std::min(text.find_first_not_of(marks), text.size()));
@@ -74,7 +76,7 @@ Labels::Labels(std::vector<std::string> lines)
 
 Labels Labels::read(const std::filesystem::path& path) {
   try {
-    return Labels(split_lines(read_file(path)));
+    return Labels(split_lines(read_file(path, kMostLabelBytes)));
   } catch (const InputError& error) {
     throw InputError(path.string() + ": " + error.what());
   }

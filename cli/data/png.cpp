@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "data/image.h"
 #include "dwell/error.h"
@@ -44,6 +45,10 @@ std::string find_exif(const Decoder& decoder) {
 Image decode_png(std::string_view bytes) {
   const Decoder decoder;
   png_set_read_fn(decoder.png, &bytes, on_read);
+  // Of the optional chunks, only EXIF is read. Compressed texts could unpack to gigabytes.
+  png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
+  png_set_keep_unknown_chunks(decoder.png, PNG_HANDLE_CHUNK_AS_DEFAULT,
+                              reinterpret_cast<png_const_bytep>("eXIf"), 1);
   png_read_info(decoder.png, decoder.info);
   Image image(png_get_image_width(decoder.png, decoder.info),
               png_get_image_height(decoder.png, decoder.info));
@@ -70,7 +75,7 @@ std::string encode_png(const Image& image) {
                 .flags = PNG_IMAGE_FLAG_FAST};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::string bytes(size, 0);
-  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.data(), 0, nullptr) ==
+  if (png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.get(), 0, nullptr) ==
       0) {
     throw Error(std::string("cannot encode the picture: ") + png.message);
   }

@@ -40,9 +40,10 @@ void draw_boxes(Image& photo, std::span<const Box> boxes) {
     const auto [top, bottom] =
         std::minmax({std::lround(box.corners[1]), std::lround(box.corners[3])});
     for (int64_t y = top; y < bottom; ++y) {
+      const bool is_edge = std::min(y - top, bottom - 1 - y) < thickness;
       for (int64_t x = left; x < right; ++x) {
-        const int64_t depth = std::min({x - left, right - 1 - x, y - top, bottom - 1 - y});
-        if (depth < thickness) std::ranges::copy(colour, photo.at(x, y));
+        if (!is_edge && x == left + thickness) x = std::max(x, right - thickness);
+        std::ranges::copy(colour, photo.at(x, y));
       }
     }
   }

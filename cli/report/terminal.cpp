@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -13,32 +11,11 @@
 #include <sstream>
 #include <utility>
 
+#include "data/interrupts.h"
 #include "dwell/error.h"
 
 namespace dwell::cli {
 namespace {
-
-/// Control codes, marks that reorder or break a line, and numbers that are not characters.
-bool is_unsafe(char32_t code) {
-  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-         (code >= 0x2066 && code <= 0x2069) || (code >= 0xd800 && code <= 0xdfff) ||
-         code > 0x10ffff;
-}
-
-/// The length of the safe UTF-8 character that starts `text`, or 0 if none does.
-size_t safe_length(std::string_view text) {
-  constexpr std::array<char32_t, 5> kSmallestOfLength = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text.front());
-  const size_t length = std::countl_one(lead);
-  if (length == 0) return is_unsafe(lead) ? 0 : 1;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3fU);
-  }
-  return code < kSmallestOfLength[length] || is_unsafe(code) ? 0 : length;
-}
 
 size_t terminal_width() {
   constexpr size_t kInAFile = 100;
@@ -69,20 +46,8 @@ void print_indented(std::string_view text, size_t indent, size_t limit) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string result;
-  while (!text.empty()) {
-    const size_t length = safe_length(text);
-    const auto byte = static_cast<uint8_t>(text.front());
-    if (length == 0) result += {'\\', 'x', kDigits[byte / 16], kDigits[byte % 16]};
-    result += text.substr(0, length);
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return result;
-}
-
 void print_line(const std::string& line) {
+  const Uninterrupted whole(Uninterrupted::line);
   if (std::puts(line.c_str()) == EOF || std::fflush(stdout) == EOF) {
     throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
   }
@@ -93,11 +58,8 @@ void print_paragraph(std::string_view text) {
 }
 
 void complain(const std::string& message) {
-  std::istringstream lines(message);
-  const char* prefix = "dwell: ";
-  for (std::string line; std::getline(lines, line); prefix = "  ") {
-    std::fprintf(stderr, "%s%s\n", prefix, printable(line).c_str());
-  }
+  const Uninterrupted whole(Uninterrupted::line);
+  std::fprintf(stderr, "dwell: %s\n", printable_message(message).c_str());
 }
 
 std::string fixed(double value, int decimals) {
@@ -129,7 +91,9 @@ std::string shape_text(const Shape& shape) {
 }
 
 void Table::add(std::vector<std::string> cells, std::string_view note) {
-  for (std::string& cell : cells) cell = printable(cell);
+  // Every row is padded to the longest cell. This much holds any path.
+  constexpr size_t kLongest = 4096;
+  for (std::string& cell : cells) cell = printable(clipped(cell, kLongest));
   rows_.push_back({.cells = std::move(cells), .note = printable(note)});
 }
 

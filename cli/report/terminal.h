@@ -6,11 +6,9 @@
 #include <vector>
 
 #include "dwell/model.h"
+#include "runtime/messages.h"
 
 namespace dwell::cli {
-
-/// Escapes, as \xNN, every byte that is not UTF-8 or that could steer a terminal.
-std::string printable(std::string_view text);
 
 /// Prints to standard output as it is, and throws if that fails.
 void print_line(const std::string& line);

@@ -98,10 +98,8 @@ void print_text(const Comparison& comparison) {
   constexpr size_t kLongest = 50;
   table.add({"step", "relative", "largest", "", "tensor"});
   for (const Difference& tensor : comparison.tensors) {
-    const std::string name =
-        tensor.name.size() > kLongest ? tensor.name.substr(0, kLongest - 3) + "..." : tensor.name;
     table.add({tensor.step ? std::to_string(*tensor.step) : "-", brief(tensor.relative_error),
-               brief(tensor.max_error), tensor.diverges ? "!" : "", name},
+               brief(tensor.max_error), tensor.diverges ? "!" : "", clipped(tensor.name, kLongest)},
               tensor.note);
   }
   table.print_wrapped();

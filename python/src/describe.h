@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include "dwell/model.h"
-#include "formats/declaration.h"
+#include "runtime/loaded_model.h"
 
 namespace dwell::python {
 

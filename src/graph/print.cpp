@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "graph/printable.h"
 #include "graph/tensors.h"
 
 namespace dwell {
 namespace {
 
 /// A name from the model in quotes, on one line.
-std::string in_quotes(std::string_view name) {
-  std::string result = "'";
-  for (const char letter : name) result += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
-  return result + "'";
-}
+std::string in_quotes(std::string_view name) { return text("'", printable(name), "'"); }
 
 std::string type_of(const Value& value) {
   std::string result =
@@ -60,8 +57,10 @@ std::string listed(const Items& items, Format format) {
 
 /// A Graphviz string, in which neither escapes nor entities take effect.
 std::string dot_string(std::string_view lines) {
+  // Graphviz refuses a string of over 16 KiB, and one letter here may take five.
+  constexpr size_t kLongest = 3000;
   std::string result = "\"";
-  for (const char letter : lines) {
+  for (const char letter : clipped(lines, kLongest)) {
     switch (letter) {
       case '\n': result += "\\n"; break;
       case '"': result += "\\\""; break;

@@ -1,5 +1,7 @@
+#include <unistd.h>
+
 #include <algorithm>
-#include <fstream>
+#include <cstdio>
 #include <iomanip>
 #include <system_error>
 #include <utility>
@@ -32,11 +34,13 @@ class Dumper {
   }
 
  private:
+  /// Replaces a link of that name, which could lead out of the folder.
   static void write(const std::filesystem::path& path, const std::string& contents) {
-    std::ofstream file(path);
-    file << contents;
-    file.close();
-    require<InputError>(file.good(), "cannot write ", path.string());
+    unlink(path.c_str());
+    std::FILE* const file = std::fopen(path.c_str(), "wbx");
+    require<InputError>(file != nullptr, "cannot write ", path.string());
+    const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+    require<InputError>(std::fclose(file) == 0 && written, "cannot write ", path.string());
   }
 
   std::filesystem::path folder_;

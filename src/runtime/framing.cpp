@@ -25,10 +25,19 @@ size_t find_channel_axis(const Shape& shape, const std::string& name) {
 double ratio(int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
 
 int64_t zoomed(int64_t size, double zoom) {
-  return std::max<int64_t>(std::llround(static_cast<double>(size) * zoom), 1);
+  return std::llround(std::clamp(static_cast<double>(size) * zoom, 1.0, 0x1p62));
 }
 
 }  // namespace
+
+void check_image_size(const std::string& what, int64_t width, int64_t height) {
+  constexpr int64_t kLongestSide = int64_t{1} << 20;
+  constexpr int64_t kMostPixels = int64_t{1} << 28;
+  require<InputError>(width > 0 && height > 0, what, " is empty");
+  require<InputError>(std::max(width, height) <= kLongestSide && width * height <= kMostPixels,
+                      what, " has ", width, "x", height, " pixels, but the limit is ", kMostPixels,
+                      " in all and ", kLongestSide, " on a side");
+}
 
 double Side::to_frame(double share) const {
   return std::clamp((share * size - offset) / resized, 0.0, 1.0) * frame_size;
@@ -41,6 +50,7 @@ double Side::from_frame(double pixels) const {
 Framing::Framing(const TensorInfo& input, int64_t frame_height, int64_t frame_width,
                  const std::string& fit)
     : down{.frame_size = frame_height}, across{.frame_size = frame_width} {
+  check_image_size("the frame", frame_width, frame_height);
   require<InputError>(fit == "stretch" || fit == "crop" || fit == "letterbox", "unknown fit '", fit,
                       "'; expected 'stretch', 'crop' or 'letterbox'");
   for (const Dimension& dimension : input.shape) {
@@ -59,6 +69,7 @@ Framing::Framing(const TensorInfo& input, int64_t frame_height, int64_t frame_wi
   if (is_free(height))
     height = zoomed(frame_height, is_free(width) ? 1 : ratio(width, frame_width));
   if (is_free(width)) width = zoomed(frame_width, ratio(height, frame_height));
+  check_image_size("input '" + input.name + "'", width, height);
   down.size = down.resized = height;
   across.size = across.resized = width;
   if (fit == "stretch" || keeps_proportions) return;

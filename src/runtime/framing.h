@@ -8,6 +8,10 @@
 
 namespace dwell {
 
+/// Throws `InputError` if `what` has over 2^28 pixels, or a side of over 2^20. The scratch space of
+/// resizing grows with a side, and its sums of weights would overflow beyond 2^23.
+void check_image_size(const std::string& what, int64_t width, int64_t height);
+
 /// One axis of an input. The frame is resized to `resized`, and starts at `offset`, which is
 /// negative if it is cropped.
 struct Side {
@@ -24,7 +28,8 @@ struct Side {
 };
 
 struct Framing {
-  /// Throws `InputError` unless `input` takes one image, and `fit` names a way to place it.
+  /// Throws `InputError` unless `input` takes one image, `fit` names a way to place it, and both
+  /// images pass `check_image_size`.
   Framing(const TensorInfo& input, int64_t frame_height, int64_t frame_width,
           const std::string& fit);
 

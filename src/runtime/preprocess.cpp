@@ -14,8 +14,7 @@ namespace {
 constexpr int64_t kLevels = 256;
 
 void check(const Frame& frame) {
-  require<InputError>(frame.height > 0 && frame.width > 0 && frame.pixels != nullptr,
-                      "the frame is empty");
+  require<InputError>(frame.pixels != nullptr, "the frame is empty");
   require<InputError>(frame.channels == 1 || frame.channels == 3 || frame.channels == 4,
                       "a frame has 1, 3 or 4 channels, not ", frame.channels);
 }

@@ -111,7 +111,7 @@ TEST_F(SmallGraph, PrintsOneLinePerNode) {
 TEST_F(SmallGraph, GraphvizKeepsNamesAsText) {
   x->name = "a\"\\N\n&lt;";
   const std::string dot = to_graphviz(graph);
-  EXPECT_THAT(dot, HasSubstr(R"(v0 [label="'a\"\\N?&amp;lt;'")"));
+  EXPECT_THAT(dot, HasSubstr(R"(v0 [label="'a\"\\N\\x0a&amp;lt;'")"));
   EXPECT_THAT(dot, HasSubstr("v0 -> v1"));
   EXPECT_THAT(dot, HasSubstr("v3 -> out0"));
 }

@@ -7,7 +7,7 @@
 
 #include "dwell/tensor.h"
 
-namespace dwell::cli {
+namespace dwell {
 
 std::vector<double> real_values(const Tensor& tensor,
                                 const std::optional<Quantization>& quantization);
@@ -16,4 +16,4 @@ std::vector<double> real_values(const Tensor& tensor,
 void store_real_values(std::span<const double> values,
                        const std::optional<Quantization>& quantization, Tensor& tensor);
 
-}  // namespace dwell::cli
+}  // namespace dwell

@@ -1,22 +1,27 @@
-#include "data/numbers.h"
+#include "runtime/real_values.h"
 
 #include <cmath>
 #include <functional>
 #include <numeric>
 
 #include "graph/tensors.h"
+#include "graph/verify.h"
 #include "ops/cast.h"
 
-namespace dwell::cli {
+namespace dwell {
 namespace {
 
 /// The scale and the zero point of each element.
 class Mapping {
  public:
-  Mapping(const Shape& shape, const std::optional<Quantization>& quantization)
+  Mapping(const Tensor& tensor, const std::optional<Quantization>& quantization)
       : pairs_(quantization.value_or(Quantization{.scales = {1}, .zero_points = {0}})) {
+    // A graph verifies this only where it knows the shape.
+    if (quantization) verify(pairs_, tensor.dtype(), tensor.shape());
     if (pairs_.scales.size() == 1) return;
-    run_ = std::reduce(shape.begin() + pairs_.axis + 1, shape.end(), size_t{1}, std::multiplies());
+    const Shape& shape = tensor.shape();
+    const int axis = normalize_axis(pairs_.axis, shape.size());
+    run_ = std::reduce(shape.begin() + axis + 1, shape.end(), size_t{1}, std::multiplies());
   }
 
   double scale(size_t element) const { return pick(pairs_.scales, element); }
@@ -37,7 +42,7 @@ class Mapping {
 
 std::vector<double> real_values(const Tensor& tensor,
                                 const std::optional<Quantization>& quantization) {
-  const Mapping mapping(tensor.shape(), quantization);
+  const Mapping mapping(tensor, quantization);
   const Tensor wide = cast(tensor, DType::f64);
   const std::span<const double> stored = wide.elements<double>();
   std::vector<double> values(stored.size());
@@ -49,7 +54,7 @@ std::vector<double> real_values(const Tensor& tensor,
 
 void store_real_values(std::span<const double> values,
                        const std::optional<Quantization>& quantization, Tensor& tensor) {
-  const Mapping mapping(tensor.shape(), quantization);
+  const Mapping mapping(tensor, quantization);
   Tensor wide(DType::f64, tensor.shape());
   const std::span<double> stored = wide.elements<double>();
   for (size_t i = 0; i < values.size(); ++i) {
@@ -60,4 +65,4 @@ void store_real_values(std::span<const double> values,
   tensor = cast(wide, tensor.dtype());
 }
 
-}  // namespace dwell::cli
+}  // namespace dwell
