@@ -94,6 +94,7 @@ lint: $(VENV)/test.installed | test-packages
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python scripts/check_layers.py
 
 tidy: dev
 	nice -n 19 $(BIN)/python scripts/tidy.py $(FILES)
