@@ -1,8 +1,42 @@
 # What goes into the wheel beside the Python sources.
 install(TARGETS dwell_python LIBRARY DESTINATION dwell)
+
+function(ship_license name file)
+  if(EXISTS ${file})
+    file(REAL_PATH ${file} file)
+    install(FILES ${file} DESTINATION dwell/licenses RENAME ${name})
+  else()
+    message(WARNING "There is no ${file}. Add the licence of ${name} before you pass the wheel on.")
+  endif()
+endfunction()
+
+# Debian's notices hold the short licences in full, and refer to the long ones.
+ship_license(Apache-2.0 /usr/share/common-licenses/Apache-2.0)
+ship_license(FlatBuffers /usr/share/doc/libflatbuffers-dev/copyright)
+ship_license(minizip /usr/share/doc/libminizip-dev/copyright)
+ship_license(OpenCL /usr/share/doc/opencl-c-headers/copyright)
+ship_license(protozero /usr/share/doc/libprotozero-dev/copyright)
+ship_license(pugixml /usr/share/doc/libpugixml-dev/copyright)
+
+file(REAL_PATH ${PROJECT_BINARY_DIR}/nanobind-sources nanobind)
+file(GLOB nanobind_info ${nanobind}-*.dist-info)
+ship_license(nanobind ${nanobind_info}/licenses/LICENSE)
+# The licence of nanobind's hash table is only in the comment that opens its header.
+file(READ ${nanobind}/ext/robin_map/include/tsl/robin_map.h header)
+string(REGEX MATCH "^[^#]*" comment "${header}")
+file(WRITE ${PROJECT_BINARY_DIR}/robin-map "${comment}")
+ship_license(robin-map ${PROJECT_BINARY_DIR}/robin-map)
+
 if(NOT DWELL_BUILD_CLI)
   return()
 endif()
+
+ship_license(LGPL-2.1 /usr/share/common-licenses/LGPL-2.1)
+ship_license(CLI11 /usr/share/doc/libcli11-dev/copyright)
+ship_license(libexif /usr/share/doc/libexif-dev/copyright)
+ship_license(libjpeg-turbo /usr/share/doc/libjpeg-dev/copyright)
+ship_license(libpng /usr/share/doc/libpng-dev/copyright)
+ship_license(nlohmann /usr/share/doc/nlohmann-json3-dev/copyright)
 
 # The program lands in an environment's bin, and the libraries that it needs in its lib/dwell.
 # They stay shared, so that they can be replaced, as libexif's licence asks. Unlike the newer

@@ -28,13 +28,19 @@ def check_contents() -> None:
     assert PACKAGE.is_relative_to(PREFIX)
     assert (PACKAGE / "py.typed").is_file()
     assert (PACKAGE / "_core.pyi").is_file()
-    assert (PACKAGE / "NOTICE").is_file()
     for binary in (PROGRAM, dwell._core.__file__):
         libraries = re.findall(r"(\S+) => (\S+)", output_of("ldd", binary))
         assert libraries
         for name, path in libraries:
             is_carried = Path(path).resolve().is_relative_to(PREFIX)
             assert is_carried or re.fullmatch(SYSTEM_LIBRARY, name), f"{binary} needs {path}"
+
+
+def check_licenses() -> None:
+    libraries = re.findall(r"^  ([\w-]+)", (PACKAGE / "NOTICE").read_text(), re.MULTILINE)
+    assert libraries
+    for name in (*libraries, "Apache-2.0", "LGPL-2.1"):
+        assert "copyright" in (PACKAGE / "licenses" / name).read_text().lower(), name
 
 
 def check_photographs(corpus: Path) -> None:
@@ -58,6 +64,7 @@ def check_launcher() -> None:
 
 def main(corpus: Path) -> None:
     check_contents()
+    check_licenses()
     check_launcher()
     if corpus.is_dir():
         check_photographs(corpus)
