@@ -27,8 +27,8 @@ def _distance(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(np.linalg.norm(error) / max(float(np.linalg.norm(wanted)), 1e-30))
 
 
-def _sure_boxes(rows: NDArray[Any]) -> NDArray[Any]:
-    """Faint boxes have scores so alike that a lower precision changes their order."""
+def sure_boxes(rows: NDArray[Any]) -> NDArray[Any]:
+    """Faint boxes are so many and so alike that rounding changes their order and which are kept."""
     sure: NDArray[Any] = rows[rows[..., 2] > 0.5]
     return sure
 
@@ -40,9 +40,13 @@ class Answers:
         precision = "int8" if job.entry.quantized else job.precision
         self._tolerance = TOLERANCES[precision]
         self._compared: Callable[[NDArray[Any]], NDArray[Any]] = (
-            _sure_boxes if job.entry.lists_boxes and precision != "f32" else np.asarray
+            sure_boxes if job.entry.lists_boxes and precision != "f32" else np.asarray
         )
         self._expected = list(map(self._compared, known or runtime.load(exact).outputs))
+        if not all(output.size for output in self._expected):
+            raise ValueError(
+                f"{job.entry.name} finds nothing in its input, so any answer would pass"
+            )
 
     def fault(self, runner: Runner) -> str | None:
         """Says how far off the runner's outputs are, if they are too far."""

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import dwell
+from bench.answers import sure_boxes
 from helpers import CORPUS, photograph, relative_l2
 
 MODEL_SUFFIXES = (".onnx", ".tflite", ".xml")
@@ -43,11 +44,6 @@ def image_for(model, name):
     return pixels if info.dtype == np.uint8 else (pixels ^ 128).view(np.int8)
 
 
-def sure_detections(rows):
-    """Faint boxes are so many and so alike that rounding changes which are kept."""
-    return rows[rows[..., 2] > 0.5]
-
-
 @pytest.mark.parametrize(("name", "precision", "tolerance"), CASES)
 def test_corpus_matches_the_cpu(request, corpus, name, precision, tolerance):
     if precision == "f16" and name in BEYOND_FLOAT16:
@@ -64,9 +60,9 @@ def test_corpus_matches_the_cpu(request, corpus, name, precision, tolerance):
     expected = cpu.run(inputs)
     for key, actual in gpu.run(inputs).items():
         if is_detector:
-            boxes = sure_detections(expected[key])
+            boxes = sure_boxes(expected[key])
             assert len(boxes) > 0
-            assert relative_l2(sure_detections(actual), boxes) <= tolerance
+            assert relative_l2(sure_boxes(actual), boxes) <= tolerance
         elif actual.dtype == np.float32:
             assert relative_l2(actual, expected[key]) <= tolerance, key
         else:
