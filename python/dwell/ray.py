@@ -42,7 +42,7 @@ class Predictor:
                     f"input {info.name!r} has the shape {info.shape}, but a predictor needs a"
                     " first dimension that is free or 1"
                 )
-        self.model = model._reloaded(
+        self._model = model._reloaded(
             device=device or model._options.device,
             precision=precision or model._options.precision,
             threads=model._options.threads or _reserved_cpus(),
@@ -54,25 +54,25 @@ class Predictor:
         if missing := [name for name in self._columns if name not in batch]:
             raise dwell.InputError(f"there is no column {missing[0]!r}, only {list(batch)}")
         result = {name: column for name, column in batch.items() if name not in self._columns}
-        if taken := [info.name for info in self.model.outputs if info.name in result]:
+        if taken := [info.name for info in self._model.outputs if info.name in result]:
             raise dwell.InputError(f"the output {taken[0]!r} would overwrite a column")
         inputs = [batch[name] for name in self._columns]
         # Ray holds arrays of differing shapes in a column of objects.
         if self._takes_batches and all(column.dtype != object for column in inputs):
             return result | self._run(inputs)
         rows = [self._run_row(row) for row in zip(*inputs, strict=True)]
-        names = (info.name for info in self.model.outputs)
+        names = (info.name for info in self._model.outputs)
         return result | {name: _column([row[name] for row in rows]) for name in names}
 
     def _run(self, arrays: Sequence[NDArray[Any]]) -> dict[str, NDArray[Any]]:
-        names = (info.name for info in self.model.inputs)
-        return self.model.run(dict(zip(names, arrays, strict=True)))
+        names = (info.name for info in self._model.inputs)
+        return self._model.run(dict(zip(names, arrays, strict=True)))
 
     def _run_row(self, row: Sequence[Any]) -> dict[str, NDArray[Any]]:
         arrays = [np.expand_dims(sample, 0) for sample in row]
         outputs = self._run(arrays)
         if self._batched_outputs is None:
-            self._batched_outputs = _outputs_with_batch_axis(self.model, arrays)
+            self._batched_outputs = _outputs_with_batch_axis(self._model, arrays)
         return outputs | {name: outputs[name].squeeze(0) for name in self._batched_outputs}
 
 

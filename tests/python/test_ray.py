@@ -101,7 +101,7 @@ def test_no_row_is_lost_when_a_worker_is_killed(ray, predictor, tmp_path):
             if 40 in batch["id"] and not grave.exists():
                 grave.write_text(str(os.getpid()))
                 os.kill(os.getpid(), signal.SIGKILL)
-            facts = {"pid": os.getpid(), "threads": self.model.explain()["threads"]}
+            facts = {"pid": os.getpid(), "threads": self._model.explain()["threads"]}
             rows = len(batch["id"])
             return super().__call__(batch) | {k: np.full(rows, v) for k, v in facts.items()}
 
@@ -132,13 +132,13 @@ def test_threads(ray, predictor, monkeypatch, cpus, asked, threads):
     context = type(ray.get_runtime_context())
     monkeypatch.setattr(context, "get_actor_id", lambda _: "actor")
     monkeypatch.setattr(context, "get_assigned_resources", lambda _: {"CPU": cpus})
-    model = predictor(dwell.load(convolution(), threads=asked)).model
+    model = predictor(dwell.load(convolution(), threads=asked))._model
     assert model.explain()["threads"] == threads
 
 
 def test_workers_may_take_another_device_than_the_driver(predictor):
     model = dwell.load(convolution())
-    assert predictor(model, device="reference").model.explain()["device"] == "reference"
+    assert predictor(model, device="reference")._model.explain()["device"] == "reference"
     with pytest.raises(dwell.DeviceError, match="'f16' needs a GPU"):
         predictor(model, precision="f16")
 
