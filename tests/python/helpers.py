@@ -5,7 +5,6 @@ import platform
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 CORPUS = Path(os.environ.get("DWELL_CORPUS", Path(__file__).parents[2] / "../shared/corpus"))
 PHOTOGRAPHS = (
@@ -27,6 +26,8 @@ ISAS = (
 
 def photograph(name, height, width):
     """Returns RGB bytes, [height, width, 3], resized whole with Pillow's bilinear filter."""
+    from PIL import Image
+
     with Image.open(CORPUS / "images" / name) as image:
         return np.asarray(image.convert("RGB").resize((width, height), Image.Resampling.BILINEAR))
 
