@@ -3,6 +3,7 @@
 #include <array>
 
 #include "formats/onnx/operators.h"
+#include "formats/shared_attributes.h"
 #include "ops/matmul.h"
 
 namespace dwell::onnx {
@@ -22,17 +23,11 @@ void check_activations(Attributes& attributes, Cell cell) {
 }
 
 Recurrent recurrence_of(Attributes& attributes, Cell cell) {
-  using enum Recurrent::Direction;
   check_activations(attributes, cell);
   // The first two concern other activations. The last says which outputs are present.
   attributes.ignore({"activation_alpha", "activation_beta", "output_sequence"});
   if (cell == Cell::lstm) attributes.expect("input_forget", 0);
-  Recurrent op;
-  op.cell = cell;
-  op.direction = attributes.choice<Recurrent::Direction>(
-      "direction", {{"forward", forward}, {"reverse", backward}, {"bidirectional", both}});
-  op.resets_early = cell == Cell::gru && !attributes.flag("linear_before_reset");
-  return op;
+  return read_recurrent(attributes, cell);
 }
 
 template <Cell kCell>

@@ -4,6 +4,7 @@
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/quantization.h"
+#include "formats/shared_attributes.h"
 #include "ops/known.h"
 #include "ops/resample.h"
 #include "ops/rules.h"
@@ -109,19 +110,12 @@ Value* resize(Translation& node) {
 
 Value* grid_sample(Translation& node) {
   using enum GridSample::Filter;
-  using enum Pad::Mode;
-  GridSample op;
-  op.filter = node.attributes.choice<GridSample::Filter>("mode", {{"linear", linear},
-                                                                  {"bilinear", linear},
-                                                                  {"nearest", nearest},
-                                                                  {"cubic", cubic},
-                                                                  {"bicubic", cubic}});
-  op.align_corners = node.attributes.flag("align_corners");
-  op.outside = node.attributes.choice<Pad::Mode>(
-      "padding_mode", {{"zeros", constant},
-                       {"border", edge},
-                       {"reflection", op.align_corners ? reflect : symmetric}});
-  return node.add(op, {node.input(0), node.input(1)});
+  const auto filter = node.attributes.choice<GridSample::Filter>("mode", {{"linear", linear},
+                                                                          {"bilinear", linear},
+                                                                          {"nearest", nearest},
+                                                                          {"cubic", cubic},
+                                                                          {"bicubic", cubic}});
+  return node.add(read_grid_sample(node.attributes, filter), {node.input(0), node.input(1)});
 }
 
 /// The sum of each column of the matrices, times the coordinate that it stands for.

@@ -4,6 +4,7 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
+#include "formats/shared_attributes.h"
 #include "ops/resample.h"
 #include "ops/reshape.h"
 #include "ops/sampling.h"
@@ -102,16 +103,9 @@ Value* interpolate(Translation& node) {
 
 Value* grid_sample(Translation& node) {
   using enum GridSample::Filter;
-  using enum Pad::Mode;
-  GridSample op;
-  op.filter = node.attributes.choice<GridSample::Filter>(
+  const auto filter = node.attributes.choice<GridSample::Filter>(
       "mode", {{"bilinear", linear}, {"nearest", nearest}, {"bicubic", cubic}});
-  op.align_corners = node.attributes.flag("align_corners");
-  op.outside = node.attributes.choice<Pad::Mode>(
-      "padding_mode", {{"zeros", constant},
-                       {"border", edge},
-                       {"reflection", op.align_corners ? reflect : symmetric}});
-  return node.add(op, {node.input(0), node.input(1)});
+  return node.add(read_grid_sample(node.attributes, filter), {node.input(0), node.input(1)});
 }
 
 Value* roi_align(Translation& node) {

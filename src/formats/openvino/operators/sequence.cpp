@@ -3,6 +3,7 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
+#include "formats/shared_attributes.h"
 #include "ops/convert.h"
 #include "ops/indexing.h"
 #include "ops/known.h"
@@ -34,7 +35,6 @@ Value* attention(Translation& node) {
 }
 
 Recurrent recurrence_of(Attributes& attributes, Cell cell) {
-  using enum Recurrent::Direction;
   // The weights tell the size, and the usual activations have no parameters.
   attributes.ignore({"hidden_size", "activations_alpha", "activations_beta"});
   attributes.expect("clip", 0);
@@ -45,12 +45,7 @@ Recurrent recurrence_of(Attributes& attributes, Cell cell) {
   require<UnsupportedError>(
       !activations || std::ranges::equal(split_list(*activations), usual, equal_ignoring_case),
       "the activations '", activations.value_or(""), "' are not supported");
-  Recurrent op;
-  op.cell = cell;
-  op.direction = attributes.choice<Recurrent::Direction>(
-      "direction", {{"forward", forward}, {"reverse", backward}, {"bidirectional", both}});
-  op.resets_early = cell == Cell::gru && !attributes.flag("linear_before_reset");
-  return op;
+  return read_recurrent(attributes, cell);
 }
 
 /// Converters always give lengths, mostly the number of steps broadcast over the batch.

@@ -1,0 +1,88 @@
+// Activations and other functions of elements.
+#include <limits>
+
+#include "formats/composites.h"
+#include "ops/pool.h"
+
+namespace dwell {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr Instruction kTimesX = {.function = Function::mul, .operand = 1};
+
+}  // namespace
+
+Value* add_elu(const Builder& builder, Value* x, float alpha) {
+  return builder.compute({{Function::clamp, -kInfinity, 0},
+                          {Function::exp},
+                          {Function::affine, alpha, -alpha},
+                          {.function = Function::add, .operand = 1}},
+                         {x, builder.apply(Function::clamp, x, 0, kInfinity)});
+}
+
+Value* add_gelu(const Builder& builder, Value* x, bool with_tanh) {
+  return builder.apply(with_tanh ? Function::gelu_tanh : Function::gelu, x);
+}
+
+// max(x, 0) + log(1 + exp(-|x|)) cannot overflow.
+Value* add_softplus(const Builder& builder, Value* x) {
+  return builder.compute({{Function::abs},
+                          {Function::affine, -1},
+                          {Function::exp},
+                          {Function::affine, 1, 1},
+                          {Function::log},
+                          {.function = Function::add, .operand = 1}},
+                         {x, builder.apply(Function::clamp, x, 0, kInfinity)});
+}
+
+// tanh(softplus(x)) is n / (n + 2), where n = exp(x) * (exp(x) + 2). From 20 on, that is 1.
+Value* add_mish(const Builder& builder, Value* x) {
+  Value* power = builder.compute({{Function::clamp, -kInfinity, 20}, {Function::exp}}, {x});
+  Value* n = builder.compute({{Function::affine, 1, 2}, kTimesX}, {power, power});
+  return builder.compute({{Function::affine, 1, 2},
+                          {.function = Function::div, .operand = 2, .swapped = true},
+                          kTimesX},
+                         {n, x, n});
+}
+
+Value* add_swish(const Builder& builder, Value* x, float factor) {
+  if (factor == 1) return builder.apply(Function::silu, x);
+  return builder.compute({{Function::affine, factor}, {Function::sigmoid}, kTimesX}, {x, x});
+}
+
+Value* add_sign(const Builder& builder, Value* x) {
+  const auto number = [&](double value) { return builder.scalar_like(value, *x); };
+  Value* y = builder.where(builder.compare(Compare::Kind::greater, x, number(0)), number(1), x);
+  return builder.where(builder.compare(Compare::Kind::less, x, number(0)), number(-1), y);
+}
+
+// An integer quotient is one less where the remainder and the divisor differ in sign.
+Value* add_floor_division(const Builder& builder, Value* x, Value* divisor) {
+  using enum Function;
+  Value* quotient = builder.combine(div, x, divisor);
+  if (is_float(quotient->dtype)) return builder.apply(floor, quotient);
+  const auto number = [&](double value) { return builder.scalar_like(value, *x); };
+  Value* rest = builder.combine(sub, x, builder.combine(mul, quotient, divisor));
+  Value* sign = builder.combine(min, builder.combine(max, divisor, number(-1)), number(1));
+  Value* less = builder.combine(max, builder.combine(mul, rest, sign), number(-1));
+  return builder.combine(add, quotient, builder.combine(min, less, number(0)));
+}
+
+// The channels become the rows of an image, over which a pool slides.
+Value* add_response_norm(const Builder& builder, Value* x, int64_t size, float alpha, float beta,
+                         float bias) {
+  require(size > 0, "the size cannot be ", size);
+  Pool pool;
+  pool.kind = Pool::Kind::average;
+  pool.count_padding = true;
+  pool.window.axes[0] = {.size = size, .pad_begin = (size - 1) / 2, .pad_end = size / 2};
+  Value* rows =
+      builder.unsqueeze(builder.reshape(builder.combine(Function::mul, x, x), {0, 0, -1}), {1});
+  Value* means = builder.reshape_to(builder.add(pool, {rows}), {builder.shape_of(x)});
+  return builder.compute({{Function::affine, alpha, bias},
+                          {.function = Function::pow, .operand = 1},
+                          {.function = Function::div, .operand = 2, .swapped = true}},
+                         {means, builder.scalar(beta), x});
+}
+
+}  // namespace dwell

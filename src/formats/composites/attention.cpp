@@ -1,0 +1,31 @@
+// The parts of attention.
+#include <limits>
+#include <numeric>
+
+#include "formats/composites.h"
+#include "ops/reshape.h"
+
+namespace dwell {
+
+Value* add_mask(const Builder& builder, Value* scores, Value* mask) {
+  if (mask->dtype == DType::boolean) {
+    mask = builder.where(mask, builder.scalar(0),
+                         builder.scalar(-std::numeric_limits<float>::infinity()));
+  }
+  return builder.combine(Function::add, scores, mask);
+}
+
+Value* causal_mask(const Builder& builder, Value* scores) {
+  return builder.compare(Compare::Kind::less_equal, builder.positions(scores, -1),
+                         builder.positions(scores, -2));
+}
+
+Value* transpose_matrices(const Builder& builder, Value* x) {
+  require(rank_of(*x) >= 2, "expected matrices, but got the shape ", to_string(x->shape));
+  std::vector<int> order(x->rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order.back(), order[x->rank() - 2]);
+  return builder.add(Transpose(order), {x});
+}
+
+}  // namespace dwell
