@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "commands/commands.h"
+#include "data/interrupts.h"
 #include "report/terminal.h"
 
 namespace dwell::cli {
@@ -112,6 +113,10 @@ int dispatch(int argc, char** argv) {
   CLI::App app("Runs efficient vision networks from ONNX, TFLite and OpenVINO files.", "dwell");
   app.set_version_flag("--version", "dwell " DWELL_VERSION);
   app.require_subcommand(1);
+  // The message may quote the name of a file.
+  app.failure_message([](const CLI::App* /*command*/, const CLI::Error& error) {
+    return printable(error.what()) + "\nRun with --help for more information.\n";
+  });
   RunOptions run_options;
   BenchOptions bench_options;
   ExplainOptions explain_options;
@@ -142,6 +147,7 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace dwell::cli;
   try {
+    watch_for_interrupts();
     return dispatch(argc, argv);
   } catch (const UsageError& error) {
     complain(error.what());

@@ -70,7 +70,7 @@ Readings read_folder(const fs::path& folder, const Tracer& tracer,
                      std::vector<std::string>& unused) {
   Readings readings;
   for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
-    if (file.extension() != ".npy") continue;
+    if (file.extension() != ".npy" || fs::is_other(file)) continue;
     const std::string name = file.lexically_relative(folder).replace_extension();
     const FileTensor* tensor = find_tensor(tracer.tensors(), name);
     if (tensor == nullptr) {

@@ -9,6 +9,7 @@
 #include "describe.h"
 #include "dwell/dwell.h"
 #include "preprocess.h"
+#include "runtime/messages.h"
 #include "runtime/probe.h"
 #include "text.h"
 
@@ -23,7 +24,7 @@ auto without_gil(const Work& work) {
   return work();
 }
 
-/// Unlike `nb::exception`, this passes on a message that is not UTF-8.
+/// Unlike `nb::exception`, this escapes what is not UTF-8 or could steer a terminal.
 template <class Kind>
 nb::object bind_error(nb::module_& module, const std::string& name, nb::handle base,
                       const char* doc) {
@@ -35,7 +36,7 @@ nb::object bind_error(nb::module_& module, const std::string& name, nb::handle b
       std::rethrow_exception(thrown);
     } catch (const Kind& error) {
       PyErr_SetObject(static_cast<PyObject*>(python_type),
-                      to_str(error.what(), "backslashreplace").ptr());
+                      to_str(printable_message(error.what())).ptr());
     }
   };
   nb::register_exception_translator(translate, type.inc_ref().ptr());

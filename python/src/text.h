@@ -16,8 +16,8 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
-inline nb::object to_str(std::string_view text, const char* errors = "surrogateescape") {
-  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), errors));
+inline nb::object to_str(std::string_view text) {
+  return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape"));
 }
 
 /// Anything but a string gives what `str()` makes of it.
