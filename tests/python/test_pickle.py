@@ -26,6 +26,14 @@ EgEwagwKBmxlbmd0aBICMTJwAVoTCgF4Eg4KDAgBEggKAggBCgIIA2ITCgF5Eg4KDAgBEggKAggBCgII
 aWdodHOUfZSMB3dlaWdodHOUQwwAACBBAACgQQAA8EGUc4wHb3B0aW9uc5R9lCiMBmRldmljZZSMCXJlZmVyZW5jZZSMB3Ro
 cmVhZHOUTowJcHJlY2lzaW9ulIwDZjMylIwHb3V0cHV0c5RdlHV1hpRSlC4=
 """
+# The same with every option set.
+STORED_WITH_OPTIONS = """
+gASVWwEAAAAAAACMDGR3ZWxsLl9tb2RlbJSMCV91bnBpY2tsZZSTlEsBfZQojARuYW1llIwKbW9kZWwub25ueJSMCGNvbnRl
+bnRzlEOFCA06ewoOCgF4CgF3EgF5IgNBZGQSBHRlc3QqOQgDEAFCAXdqEwoIbG9jYXRpb24SB3dlaWdodHNqCwoGb2Zmc2V0
+EgEwagwKBmxlbmd0aBICMTJwAVoTCgF4Eg4KDAgBEggKAggBCgIIA2ITCgF5Eg4KDAgBEggKAggBCgIIA0IECgAQEZSMB3dl
+aWdodHOUfZSMB3dlaWdodHOUQwwAACBBAACgQQAA8EGUc4wHb3B0aW9uc5R9lCiMBmRldmljZZSMCXJlZmVyZW5jZZSMB3Ro
+cmVhZHOUSwKMCXByZWNpc2lvbpSMA2YzMpSMB291dHB1dHOUXZSMAXmUYYwMbWVtb3J5X2xpbWl0lEpAQg8AdXWGlFKULg==
+"""
 
 
 def onnx_with_external_data(folder):
@@ -81,8 +89,9 @@ def test_default_threads_are_those_of_the_machine_that_unpickles(monkeypatch):
     assert pickle.loads(data).explain()["threads"] == 3
 
 
-def test_a_stored_pickle_still_loads():
-    model = pickle.loads(base64.b64decode(STORED))
+@pytest.mark.parametrize("stored", [STORED, STORED_WITH_OPTIONS], ids=["plain", "options"])
+def test_a_stored_pickle_still_loads(stored):
+    model = pickle.loads(base64.b64decode(stored))
     assert model.explain()["device"] == "reference"
     assert_array_equal(model(ROW), 11 * ROW)
 
