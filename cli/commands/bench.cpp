@@ -6,6 +6,7 @@
 #include "commands/commands.h"
 #include "commands/shapes.h"
 #include "report/report.h"
+#include "runtime/probe.h"
 #include "runtime/real_values.h"
 
 namespace dwell::cli {

@@ -102,7 +102,4 @@ class Model {
 /// The devices that can start on this machine.
 std::vector<DeviceInfo> devices();
 
-/// Measures one thread's peak multiply-adds per second at a step's precision on the CPU.
-double measure_peak(const std::string& precision);
-
 }  // namespace dwell

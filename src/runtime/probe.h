@@ -38,4 +38,7 @@ bool keeps_images_apart(const ModelFile& file, const std::vector<std::string>& o
 /// How many threads the options allow, whatever the device.
 int cpu_threads(const LoadOptions& options);
 
+/// Measures one thread's peak multiply-adds per second at a step's precision on the CPU.
+double measure_peak(const std::string& precision);
+
 }  // namespace dwell
