@@ -6,14 +6,12 @@
 #include <memory>
 #include <new>
 
+#include "graph/alignment.h"
 #include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell::cpu {
 namespace {
-
-constexpr int64_t kHugePage = 2 << 20;
-constexpr int64_t kCacheLine = 64;
 
 // AddressSanitizer guards what comes from the heap, but not a mapping or a part of one.
 #ifdef __SANITIZE_ADDRESS__

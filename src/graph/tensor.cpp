@@ -6,6 +6,7 @@
 #include <new>
 #include <utility>
 
+#include "graph/alignment.h"
 #include "graph/errors.h"
 #include "graph/limits.h"
 #include "graph/shape.h"
@@ -28,9 +29,6 @@ constexpr std::array<TypeFacts, 9> kTypes = {{{"float32", 4},
                                               {"int64", 8},
                                               {"bool", 1}}};
 
-constexpr size_t kCacheLine = 64;
-constexpr size_t kHugePage = 2 << 20;
-
 }  // namespace
 
 std::string_view name_of(DType dtype) { return kTypes.at(static_cast<size_t>(dtype)).name; }
@@ -38,8 +36,8 @@ size_t size_of(DType dtype) { return kTypes.at(static_cast<size_t>(dtype)).size;
 
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
   // Faulting in small pages one by one takes longer than filling them.
-  const bool huge = byte_size() >= kHugePage;
-  const std::align_val_t alignment{huge ? kHugePage : kCacheLine};
+  const bool huge = std::cmp_greater_equal(byte_size(), kHugePage);
+  const std::align_val_t alignment{huge ? size_t{kHugePage} : size_t{kCacheLine}};
   const auto bytes = static_cast<int64_t>(byte_size());
   MemoryLimit::claim(bytes);
   data_ = {::operator new(byte_size(), alignment), [alignment, bytes](void* data) {

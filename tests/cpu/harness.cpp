@@ -6,13 +6,12 @@
 #include "cpu/memory.h"
 #include "cpu/rings.h"
 #include "cpu/stage.h"
+#include "graph/alignment.h"
 #include "graph/errors.h"
 #include "support/compare.h"
 
 namespace dwell::test {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 /// One way to place a call's tensors and run it.
 struct Trial {

@@ -5,6 +5,7 @@
 
 #include "cpu/memory.h"
 #include "cpu/stage.h"
+#include "graph/alignment.h"
 
 namespace dwell::test {
 namespace {
@@ -12,8 +13,6 @@ namespace {
 using cpu::Range;
 using cpu::Region;
 using cpu::Rows;
-
-constexpr int64_t kCacheLine = 64;
 
 Rows image_of(const Descriptor& tensor, std::span<std::byte* const> buffers, int64_t image) {
   if (tensor.buffer < 0) return {};

@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "cpu/chain/schedule.h"
+#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 /// Where a stage finds one of its tensors.
 struct Port {

@@ -4,11 +4,10 @@
 
 #include "cpu/conv/epilogue.h"
 #include "cpu/conv/matrix_pack.h"
+#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 /// Each block of pixels reads all the weights. While those are few, a block is small enough to stay
 /// in L1 with them; otherwise it is large, so that they are read seldom.

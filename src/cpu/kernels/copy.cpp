@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "graph/alignment.h"
 #include "ops/reshape.h"
 
 namespace dwell::cpu {
@@ -21,7 +22,6 @@ int64_t channel_offset(const Descriptor& tensor, int64_t channel) {
 
 /// Narrows the longest axis of `box` to one share, and moves the addresses to its start.
 void keep_share(CopyBox& box, const std::byte*& from, std::byte*& to, int64_t part, int64_t parts) {
-  constexpr int64_t kCacheLine = 64;
   CopyAxis bytes{box.item_bytes, 1, 1};
   CopyAxis* axis = std::max({&box.planes, &box.rows, &box.columns},
                             [](const CopyAxis* a, const CopyAxis* b) { return a->size < b->size; });

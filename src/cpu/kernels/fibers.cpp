@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "graph/alignment.h"
+
 namespace dwell::cpu {
 namespace {
 
 constexpr size_t kInput = 0;
 constexpr size_t kOutput = 1;
-constexpr int64_t kCacheLine = 64;
 /// A bundle fits the first cache, unless its fibers are very long.
 constexpr int64_t kBundleBytes = 16384;
 constexpr int64_t kLongFiber = 48;

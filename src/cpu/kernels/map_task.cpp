@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "cpu/kernels/map.h"
+#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {
 
 constexpr int64_t kShortestRun = 12;
-constexpr int64_t kCacheLine = 64;
 
 int64_t element_bytes(const Descriptor& tensor) {
   return static_cast<int64_t>(size_of(tensor.dtype));
