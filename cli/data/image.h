@@ -13,8 +13,7 @@ struct Image {
   /// Refuses a size that is empty, or too large for a real photo.
   Image(int64_t columns, int64_t rows);
 
-  uint8_t* at(int64_t x, int64_t y) { return &pixels[(y * width + x) * 3]; }
-  const uint8_t* at(int64_t x, int64_t y) const { return &pixels[(y * width + x) * 3]; }
+  uint8_t* at(int64_t x, int64_t y) const { return &pixels[(y * width + x) * 3]; }
 
   int64_t width;
   int64_t height;

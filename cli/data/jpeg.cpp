@@ -41,7 +41,7 @@ void limit_scans(j_common_ptr decoder) {
 
 /// Keeps the first block of EXIF data. libjpeg's own list of markers takes quadratic time to build.
 boolean on_app1_marker(j_decompress_ptr decoder) {
-  jpeg_source_mgr& source = *decoder->src;
+  const jpeg_source_mgr& source = *decoder->src;
   const std::span rest(source.next_input_byte, source.bytes_in_buffer);
   const size_t length = rest.size() < 2 ? 2 : std::max(256 * rest[0] + rest[1], 2);
   if (length > rest.size()) throw InputError("damaged JPEG: the file is cut short");
