@@ -5,6 +5,8 @@ include(GNUInstallDirs)
 
 add_library(dwell_shared SHARED $<TARGET_OBJECTS:dwell_runtime>)
 target_link_libraries(dwell_shared PRIVATE dwell_runtime)
+# The pool's threads never end, so their code must stay after a dlclose.
+target_link_options(dwell_shared PRIVATE LINKER:-z,nodelete)
 target_include_directories(dwell_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(dwell_shared INTERFACE cxx_std_20)
 set_target_properties(dwell_shared PROPERTIES

@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "graph/errors.h"
+#include "graph/lasting.h"
 
 namespace dwell::cpu {
 namespace {
@@ -74,17 +75,19 @@ std::bitset<16> supported_targets() {
 }  // namespace
 
 const TargetFacts& facts_of(Target target) {
-  static const double half = half_width_cycles();
-  using enum ByteProduct;
-  static const std::array<TargetFacts, 9> facts = {{{"portable", 4, pairs, 1.5},
-                                                    {"avx2", 8, pairs, half},
-                                                    {"avxvnni", 8, mixed_dot, half},
-                                                    {"avx512", 16, pairs, 1},
-                                                    {"avx512half", 8, mixed_dot, half * 0.98},
-                                                    {"avx512vnni", 16, mixed_dot, 1},
-                                                    {"avx512bf16", 16, pairs, 1},
-                                                    {"neon", 4, widening, 1},
-                                                    {"neondot", 4, same_sign_dot, 1}}};
+  const auto& facts = lasting([] {
+    const double half = half_width_cycles();
+    using enum ByteProduct;
+    return std::array<TargetFacts, 9>{{{"portable", 4, pairs, 1.5},
+                                       {"avx2", 8, pairs, half},
+                                       {"avxvnni", 8, mixed_dot, half},
+                                       {"avx512", 16, pairs, 1},
+                                       {"avx512half", 8, mixed_dot, half * 0.98},
+                                       {"avx512vnni", 16, mixed_dot, 1},
+                                       {"avx512bf16", 16, pairs, 1},
+                                       {"neon", 4, widening, 1},
+                                       {"neondot", 4, same_sign_dot, 1}}};
+  });
   return facts.at(static_cast<size_t>(target));
 }
 

@@ -2,44 +2,41 @@
 
 #include <pthread.h>
 
-#include <vector>
-
 namespace dwell {
 namespace {
 
-struct Registry {
-  std::mutex mutex;
-  /// The oldest first.
-  std::vector<ForkSafeMutex*> members;
-};
+// These need neither construction nor destruction, as a model may be a static object too.
+constinit std::mutex list_mutex;
+constinit ForkSafeMutex* oldest = nullptr;
+constinit ForkSafeMutex* youngest = nullptr;
 
-/// Never destroyed, as a model may be a static object too.
-Registry& registry() {
-  static Registry* const instance = [] {
-    const auto lock_all = [] {
-      registry().mutex.lock();
-      for (ForkSafeMutex* member : registry().members) member->lock();
-    };
-    const auto unlock_all = [] {
-      for (ForkSafeMutex* member : registry().members) member->unlock();
-      registry().mutex.unlock();
-    };
-    pthread_atfork(lock_all, unlock_all, unlock_all);
-    return new Registry;
-  }();
-  return *instance;
-}
+// Not on first use, as another thread's `fork` could be past its handlers by then.
+[[maybe_unused]] const int kForkHandlers =
+    pthread_atfork(ForkSafeMutex::lock_all, ForkSafeMutex::unlock_all, ForkSafeMutex::unlock_all);
 
 }  // namespace
 
 ForkSafeMutex::ForkSafeMutex() {
-  const std::scoped_lock lock(registry().mutex);
-  registry().members.push_back(this);
+  const std::scoped_lock lock(list_mutex);
+  older_ = youngest;
+  (older_ != nullptr ? older_->younger_ : oldest) = this;
+  youngest = this;
 }
 
 ForkSafeMutex::~ForkSafeMutex() {
-  const std::scoped_lock lock(registry().mutex);
-  std::erase(registry().members, this);
+  const std::scoped_lock lock(list_mutex);
+  (older_ != nullptr ? older_->younger_ : oldest) = younger_;
+  (younger_ != nullptr ? younger_->older_ : youngest) = older_;
+}
+
+void ForkSafeMutex::lock_all() {
+  list_mutex.lock();
+  for (ForkSafeMutex* each = oldest; each != nullptr; each = each->younger_) each->lock();
+}
+
+void ForkSafeMutex::unlock_all() {
+  for (ForkSafeMutex* each = oldest; each != nullptr; each = each->younger_) each->unlock();
+  list_mutex.unlock();
 }
 
 }  // namespace dwell

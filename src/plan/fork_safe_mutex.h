@@ -17,8 +17,14 @@ class ForkSafeMutex {
   void lock() { mutex_.lock(); }
   void unlock() { mutex_.unlock(); }
 
+  /// What `fork` calls before and after.
+  static void lock_all();
+  static void unlock_all();
+
  private:
   std::mutex mutex_;
+  ForkSafeMutex* older_ = nullptr;
+  ForkSafeMutex* younger_ = nullptr;
 };
 
 }  // namespace dwell

@@ -4,6 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "graph/lasting.h"
+
 namespace dwell::onnx {
 
 std::string full_name(std::string_view domain, std::string_view type) {
@@ -23,13 +25,13 @@ std::vector<Operator> all_operators() {
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view type) {
-  static const auto kIndex = [] {
+  const auto& by_name = lasting([] {
     std::map<std::pair<std::string_view, std::string_view>, Operator> index;
     for (const Operator& row : all_operators()) index[{row.domain, row.type}] = row;
     return index;
-  }();
-  const auto found = kIndex.find({domain, type});
-  return found == kIndex.end() ? nullptr : &found->second;
+  });
+  const auto found = by_name.find({domain, type});
+  return found == by_name.end() ? nullptr : &found->second;
 }
 
 }  // namespace dwell::onnx

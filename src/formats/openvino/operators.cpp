@@ -1,5 +1,7 @@
 #include "formats/openvino/operators.h"
 
+#include "graph/lasting.h"
+
 namespace dwell::openvino {
 
 std::span<const Operator> operators_of(bool is_legacy) {
@@ -15,9 +17,8 @@ std::span<const Operator> operators_of(bool is_legacy) {
     }
     return rows;
   };
-  static const std::vector<Operator> legacy = all_but(Era::modern);
-  static const std::vector<Operator> modern = all_but(Era::legacy);
-  return is_legacy ? legacy : modern;
+  return is_legacy ? lasting([&] { return all_but(Era::modern); })
+                   : lasting([&] { return all_but(Era::legacy); });
 }
 
 const Operator* find_operator(std::string_view type, bool is_legacy) {

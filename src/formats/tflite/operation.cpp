@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/lasting.h"
 #include "graph/tensors.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"
@@ -22,11 +23,11 @@ Operation::Operation(const File& file, const schema::Operator& entry, TensorTabl
 }
 
 const void* Operation::empty_table() {
-  static const flatbuffers::DetachedBuffer buffer = [] {
+  const flatbuffers::DetachedBuffer& buffer = lasting([] {
     flatbuffers::FlatBufferBuilder builder;
     builder.Finish(schema::CreateUnread(builder));
     return builder.Release();
-  }();
+  });
   return flatbuffers::GetRoot<schema::Unread>(buffer.data());
 }
 

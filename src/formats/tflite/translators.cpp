@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "graph/lasting.h"
 #include "ops/elementwise.h"
 
 namespace dwell::tflite {
@@ -18,10 +19,8 @@ Translator combine_and_activate(Function function) {
   };
 }
 
-}  // namespace
-
-const std::map<std::string_view, Translator>& translators() {
-  static const std::map<std::string_view, Translator> table = {
+std::map<std::string_view, Translator> make_translators() {
+  return {
       {"ABS", map(Function::abs)},
       {"ADD", combine_and_activate<schema::AddOptions>(Function::add)},
       {"ADD_N", add_n},
@@ -133,7 +132,12 @@ const std::map<std::string_view, Translator>& translators() {
       {"WHERE", where},
       {"ZEROS_LIKE", zeros_like},
   };
-  return table;
+}
+
+}  // namespace
+
+const std::map<std::string_view, Translator>& translators() {
+  return lasting([] { return make_translators(); });
 }
 
 }  // namespace dwell::tflite

@@ -6,13 +6,17 @@
 #include <map>
 #include <set>
 
+#include "graph/lasting.h"
+
 namespace dwell::gpu {
 namespace {
 
 std::string_view template_text(std::string_view name) {
-  static const std::map<std::string_view, std::string_view> templates = {
+  const auto& templates = lasting([] {
+    return std::map<std::string_view, std::string_view>{
 #include "templates.inc"
-  };
+    };
+  });
   return templates.at(name);
 }
 
@@ -23,6 +27,7 @@ struct Names {
 
   explicit Names(const std::string& source) {
     std::istringstream lines(source);
+    lines.exceptions(std::ios::badbit);
     for (std::string line; std::getline(lines, line);) {
       // The word that follows the first `skipped` spaces.
       const auto word = [&](int skipped) {

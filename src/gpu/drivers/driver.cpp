@@ -13,6 +13,9 @@ namespace dwell::gpu {
 namespace {
 
 std::atomic<pid_t> starting_process = 0;
+/// Calls that have opened a driver or are at it. One counts from before it takes the lock, so that
+/// the child of a `fork` refuses where it would wait forever.
+std::atomic<int64_t> openings = 0;
 
 int index_of(const std::string& device) {
   const size_t colon = device.find(':');
@@ -24,9 +27,19 @@ int index_of(const std::string& device) {
   return index;
 }
 
+Driver& find_or_start(bool is_cuda, int index) {
+  static std::mutex mutex;
+  // Never destroyed, as the system's drivers may shut down before static destructors run.
+  static auto& drivers = *new std::map<std::pair<bool, int>, std::unique_ptr<Driver>>;
+  const std::scoped_lock lock(mutex);
+  std::unique_ptr<Driver>& driver = drivers[{is_cuda, index}];
+  if (!driver) driver = is_cuda ? open_cuda(index) : open_opencl(index);
+  return *driver;
+}
+
 }  // namespace
 
-bool is_forked() { return starting_process != 0 && starting_process != getpid(); }
+bool is_forked() { return openings > 0 && starting_process != getpid(); }
 
 void refuse_if_forked() {
   require<DeviceError>(!is_forked(),
@@ -35,18 +48,17 @@ void refuse_if_forked() {
 }
 
 Driver& open_driver(const std::string& device) {
-  static std::mutex mutex;
-  // Never destroyed, as the system's drivers may shut down before static destructors run.
-  static auto& drivers = *new std::map<std::pair<bool, int>, std::unique_ptr<Driver>>;
   try {
     refuse_if_forked();
-    const bool is_cuda = device.starts_with("cuda");
     const int index = index_of(device);
-    const std::scoped_lock lock(mutex);
-    std::unique_ptr<Driver>& driver = drivers[{is_cuda, index}];
-    if (!driver) driver = is_cuda ? open_cuda(index) : open_opencl(index);
     starting_process = getpid();
-    return *driver;
+    ++openings;
+    try {
+      return find_or_start(device.starts_with("cuda"), index);
+    } catch (...) {
+      --openings;
+      throw;
+    }
   } catch (const Error&) {
     rethrow_in("device '" + device + "' cannot start");
   }

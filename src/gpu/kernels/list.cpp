@@ -1,7 +1,8 @@
 #include <algorithm>
-#include <deque>
+#include <memory>
 
 #include "gpu/kernels/kernel.h"
+#include "graph/lasting.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 
@@ -43,16 +44,19 @@ Access Kernel::writes(const Request& /*request*/) const {
 }
 
 std::span<const dwell::Kernel* const> kernel_list() {
-  static const std::vector<const dwell::Kernel*> list = [] {
-    static std::deque<Kernel> owned;
+  struct List {
+    std::vector<std::unique_ptr<Kernel>> owned;
     std::vector<const dwell::Kernel*> kernels;
+  };
+  const List& kept = lasting([] {
+    List list;
     for (const Kernel::Entry& entry : {kDepthwise, kMatrix, kDirect, kMean, kElementwise, kReorder,
                                        kPool, kResize, kPad, kCopy, kRows, kReference}) {
-      kernels.push_back(&owned.emplace_back(entry));
+      list.kernels.push_back(list.owned.emplace_back(std::make_unique<Kernel>(entry)).get());
     }
-    return kernels;
-  }();
-  return list;
+    return list;
+  });
+  return kept.kernels;
 }
 
 std::vector<Dispatch> lower(const Step& step, const Context& context) {
