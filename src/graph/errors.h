@@ -11,6 +11,8 @@ namespace dwell {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  // Otherwise the text would just end where memory ran out.
+  out.exceptions(std::ios::badbit);
   (out << ... << parts);
   return out.str();
 }

@@ -3,7 +3,6 @@
 #include "dwell/model.h"
 
 #include <algorithm>
-#include <new>
 #include <utility>
 
 #include "formats/read.h"
@@ -13,6 +12,7 @@
 #include "runtime/engine.h"
 #include "runtime/host_tail.h"
 #include "runtime/loaded_model.h"
+#include "runtime/out_of_memory.h"
 #include "runtime/runner_cache.h"
 #include "runtime/signature.h"
 
@@ -25,13 +25,11 @@ constexpr size_t kCachedPlans = 8;
 /// Holds `work` to the limit, and makes running out of memory an `Error`.
 template <class Work>
 auto guard_memory(int64_t limit, Work work) {
-  require<InputError>(limit > 0, "the memory limit must be positive, but is ", limit);
-  try {
+  return report_out_of_memory([&] {
+    require<InputError>(limit > 0, "the memory limit must be positive, but is ", limit);
     const MemoryLimit scope(limit);
     return work();
-  } catch (const std::bad_alloc&) {
-    fail<DeviceError>("out of memory");
-  }
+  });
 }
 
 Graph read_graph(const ModelFile& file, const LoadOptions& options, bool optimize,
@@ -94,16 +92,18 @@ class Model::Impl {
 Model::Model(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 LoadedModel LoadedModel::from(const std::filesystem::path& path, const LoadOptions& options) {
-  std::unique_ptr<Engine> engine = open_engine(options);
-  try {
-    return guard_memory(options.memory_limit, [&] {
-      ModelFile file = open_model(path);
-      auto impl = std::make_shared<Model::Impl>(std::move(engine), file, options);
-      return LoadedModel{Model(std::move(impl)), std::move(file)};
-    });
-  } catch (const Error&) {
-    rethrow_in(path.string());
-  }
+  return report_out_of_memory([&] {
+    std::unique_ptr<Engine> engine = open_engine(options);
+    try {
+      return guard_memory(options.memory_limit, [&] {
+        ModelFile file = open_model(path);
+        auto impl = std::make_shared<Model::Impl>(std::move(engine), file, options);
+        return LoadedModel{Model(std::move(impl)), std::move(file)};
+      });
+    } catch (const Error&) {
+      rethrow_in(path.string());
+    }
+  });
 }
 
 LoadedModel LoadedModel::from(ModelFile file, const LoadOptions& options) {
@@ -118,8 +118,10 @@ Model Model::load(const std::filesystem::path& path, const LoadOptions& options)
 }
 
 Model Model::load(std::span<const std::byte> bytes, const LoadOptions& options) {
-  ModelFile file{.bytes = Tensor::borrow(DType::u8, {std::ssize(bytes)}, bytes.data())};
-  return LoadedModel::from(std::move(file), options).model;
+  return report_out_of_memory([&] {
+    ModelFile file{.bytes = Tensor::borrow(DType::u8, {std::ssize(bytes)}, bytes.data())};
+    return LoadedModel::from(std::move(file), options).model;
+  });
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->signature().inputs(); }
@@ -127,12 +129,14 @@ const std::vector<TensorInfo>& Model::outputs() const { return impl_->signature(
 const Metadata& Model::metadata() const { return impl_->metadata(); }
 
 std::map<std::string, Tensor> Model::run(const std::map<std::string, Tensor>& inputs) const {
-  std::vector<Tensor> results = (*this)(impl_->signature().in_order(inputs));
-  std::map<std::string, Tensor> named;
-  for (size_t index = 0; index < results.size(); ++index) {
-    named.emplace(outputs()[index].name, std::move(results[index]));
-  }
-  return named;
+  return report_out_of_memory([&] {
+    std::vector<Tensor> results = (*this)(impl_->signature().in_order(inputs));
+    std::map<std::string, Tensor> named;
+    for (size_t index = 0; index < results.size(); ++index) {
+      named.emplace(outputs()[index].name, std::move(results[index]));
+    }
+    return named;
+  });
 }
 
 std::vector<Tensor> Model::operator()(std::span<const Tensor> inputs) const {
@@ -145,8 +149,8 @@ Explanation Model::explain(const std::map<std::string, Shape>& shapes) const {
 }
 
 Explanation Model::profile(std::span<const Tensor> inputs, int runs) const {
-  require<InputError>(runs > 0, "a profile needs at least one run, but got ", runs);
   return guard_memory(impl_->memory_limit, [&] {
+    require<InputError>(runs > 0, "a profile needs at least one run, but got ", runs);
     const std::shared_ptr<const Runner> runner = impl_->runner_on(inputs);
     Explanation explanation = runner->explain();
     const size_t steps = explanation.steps.size();

@@ -7,6 +7,7 @@
 #include "graph/tensors.h"
 #include "ops/cast.h"
 #include "runtime/framing.h"
+#include "runtime/out_of_memory.h"
 
 namespace dwell {
 namespace {
@@ -92,9 +93,7 @@ cpu::Scaling visible_part(const Side& side) {
           .count = std::min(side.size, side.resized)};
 }
 
-}  // namespace
-
-Tensor preprocess(const Frame& frame, const TensorInfo& target, const PreprocessOptions& options) {
+Tensor fit_frame(const Frame& frame, const TensorInfo& target, const PreprocessOptions& options) {
   check(frame);
   const cpu::FrameFilter filter = parse_filter(options.filter);
   const Framing framing(target, frame.height, frame.width, options.fit);
@@ -122,6 +121,12 @@ Tensor preprocess(const Frame& frame, const TensorInfo& target, const Preprocess
   cpu::resample(frame, filter, visible_part(down), visible_part(across),
                 canvas_at(std::max<int64_t>(down.offset, 0), std::max<int64_t>(across.offset, 0)));
   return tensor;
+}
+
+}  // namespace
+
+Tensor preprocess(const Frame& frame, const TensorInfo& target, const PreprocessOptions& options) {
+  return report_out_of_memory([&] { return fit_frame(frame, target, options); });
 }
 
 }  // namespace dwell

@@ -146,6 +146,7 @@ void read_preprocessing(pugi::xml_node element, std::vector<Layer>& layers) {
 template <class Item>
 std::vector<Item> items_of(pugi::xml_node element) {
   std::istringstream words(element.attribute("value").value());
+  words.exceptions(std::ios::badbit);
   words.imbue(std::locale::classic());
   return {std::istream_iterator<Item>(words), std::istream_iterator<Item>()};
 }

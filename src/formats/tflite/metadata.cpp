@@ -27,6 +27,7 @@ std::vector<std::string> lines_of(std::string_view contents) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (contents.starts_with(kByteOrderMark)) contents.remove_prefix(kByteOrderMark.size());
   std::istringstream stream{std::string(contents)};
+  stream.exceptions(std::ios::badbit);
   std::vector<std::string> lines;
   for (std::string line; std::getline(stream, line); lines.push_back(line)) {
     MemoryLimit::claim(int64_t{sizeof line} + std::ssize(line));
