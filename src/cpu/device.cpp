@@ -7,7 +7,6 @@
 #include "cpu/chain/fusion.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
-#include "cpu/threads/count.h"
 #include "graph/errors.h"
 
 namespace dwell::cpu {
@@ -18,8 +17,8 @@ constexpr int64_t kL2Bytes = 2 * kCaches.l2_bytes;
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(TargetSet targets, int threads)
-      : owned_kernels_(make_kernels(targets)), context_(targets, threads) {
+  CpuDevice(TargetSet targets, int threads, Crowding crowding)
+      : owned_kernels_(make_kernels(targets)), context_(targets, threads), crowding_(crowding) {
     for (const auto& kernel : owned_kernels_) kernels_.push_back(kernel.get());
   }
 
@@ -34,7 +33,7 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
     const std::scoped_lock lock(context_mutex_);
-    return make_executable(plan, context_, workspaces_);
+    return make_executable(plan, context_, workspaces_, crowding_);
   }
 
  private:
@@ -43,22 +42,28 @@ class CpuDevice final : public Device {
   std::mutex context_mutex_;
   Context context_;
   Workspaces workspaces_;
+  Crowding crowding_;
 };
+
+/// Work that is split for more threads than can run repeats more of it, at the seams.
+int threads_to_plan_for(int asked, Crowding crowding) {
+  const int threads = std::min(asked > 0 ? asked : default_thread_count(), kMaxThreads);
+  return threads == 1 || crowding == Crowding::allowed ? threads : std::min(threads, usable_cpus());
+}
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(int threads, Precision precision) {
+std::unique_ptr<Device> open_device(int threads, Precision precision, Crowding crowding) {
   const TargetSet targets = TargetSet::detect();
   require<DeviceError>(precision != Precision::bf16 || targets.has(Target::avx512bf16),
                        "precision bf16 needs AVX-512 BF16, which this CPU (at ", targets.isa(),
                        ") does not offer");
-  return std::make_unique<CpuDevice>(
-      targets, std::min(threads > 0 ? threads : default_thread_count(), kMaxThreads));
+  return std::make_unique<CpuDevice>(targets, threads_to_plan_for(threads, crowding), crowding);
 }
 
 std::string describe() {
   const TargetSet targets = TargetSet::detect();
-  const int threads = default_thread_count();
+  const int threads = threads_to_plan_for(0, Crowding::avoided);
   return text(targets.isa(), targets.has(Target::avx512bf16) ? " with bf16, " : ", ", threads,
               threads == 1 ? " thread" : " threads");
 }

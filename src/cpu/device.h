@@ -3,12 +3,14 @@
 #include <memory>
 #include <string>
 
+#include "cpu/threads/count.h"
 #include "plan/device.h"
 
 namespace dwell::cpu {
 
 /// With 0 threads it takes the default. Throws `DeviceError` if the processor lacks `precision`.
-std::unique_ptr<Device> open_device(int threads, Precision precision);
+std::unique_ptr<Device> open_device(int threads, Precision precision,
+                                    Crowding crowding = Crowding::allowed);
 
 /// The instruction set and the default thread count, in words.
 std::string describe();

@@ -18,8 +18,8 @@ std::byte* bytes_of(const Tensor& tensor) {
 
 class TaskList final : public Executable {
  public:
-  TaskList(const Plan& plan, Context& context, Workspaces& workspaces)
-      : plan_(plan), workspaces_(workspaces) {
+  TaskList(const Plan& plan, Context& context, Workspaces& workspaces, Crowding crowding)
+      : plan_(plan), workspaces_(workspaces), crowding_(crowding) {
     int64_t shared_scratch = 0;
     for (const Step& step : plan.steps) {
       const int64_t packed_before = context.bytes_handed_out();
@@ -40,7 +40,7 @@ class TaskList final : public Executable {
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            std::span<double> seconds) const override {
-    Team team(static_cast<int>(threads_));
+    Team team(static_cast<int>(threads_), crowding_);
     Workspaces::Lease workspace(workspaces_, scratch_offset_ + (threads_ * scratch_pitch_));
     std::byte* const memory = workspace.data();
     const std::span buffers(reinterpret_cast<std::byte**>(memory), plan_.buffers.size());
@@ -86,6 +86,7 @@ class TaskList final : public Executable {
 
   const Plan& plan_;
   Workspaces& workspaces_;
+  Crowding crowding_;
   std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<int64_t> weight_bytes_;
   /// No more than some step can use, so that a small model wakes nobody.
@@ -100,8 +101,8 @@ class TaskList final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            Workspaces& workspaces) {
-  return std::make_unique<TaskList>(plan, context, workspaces);
+                                            Workspaces& workspaces, Crowding crowding) {
+  return std::make_unique<TaskList>(plan, context, workspaces, crowding);
 }
 
 }  // namespace dwell::cpu

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cpu/context.h"
+#include "cpu/threads/count.h"
 #include "cpu/workspaces.h"
 #include "plan/device.h"
 
@@ -10,6 +11,6 @@ namespace dwell::cpu {
 
 /// Prepares each step of `plan`. The plan and the workspaces must outlive the result.
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            Workspaces& workspaces);
+                                            Workspaces& workspaces, Crowding crowding);
 
 }  // namespace dwell::cpu

@@ -4,6 +4,7 @@
 #include "gpu/device.h"
 #include "graph/errors.h"
 #include "runtime/engine.h"
+#include "runtime/out_of_memory.h"
 
 namespace dwell {
 namespace {
@@ -20,6 +21,11 @@ std::string environment(const char* name) {
   return value != nullptr ? value : "";
 }
 
+bool is_switched_on(const char* name) {
+  const std::string value = environment(name);
+  return !value.empty() && value != "0";
+}
+
 std::optional<Layout> forced_layout() {
   const std::string name = environment("DWELL_FORCE_LAYOUT");
   if (name.empty()) return std::nullopt;
@@ -33,11 +39,10 @@ std::optional<Layout> forced_layout() {
 
 /// With the switches that the environment offers for debugging.
 PlanOptions plan_options(Precision precision) {
-  const std::string no_fusion = environment("DWELL_NO_FUSION");
   return {.precision = precision,
           .force_kernel = environment("DWELL_FORCE_KERNEL"),
           .force_layout = forced_layout(),
-          .fuse = no_fusion.empty() || no_fusion == "0"};
+          .fuse = !is_switched_on("DWELL_NO_FUSION")};
 }
 
 }  // namespace
@@ -56,7 +61,9 @@ std::unique_ptr<Engine> open_engine(const LoadOptions& options) {
   require<DeviceError>(precision != Precision::f16,
                        "precision 'f16' needs a GPU; the CPU takes 'f32' or 'bf16'");
   if (options.device == "cpu") {
-    return planning_engine("cpu", cpu::open_device(options.threads, precision),
+    const auto crowding =
+        is_switched_on("DWELL_OVERSUBSCRIBE") ? cpu::Crowding::allowed : cpu::Crowding::avoided;
+    return planning_engine("cpu", cpu::open_device(options.threads, precision, crowding),
                            plan_options(precision));
   }
   if (options.device == "reference") {
@@ -69,10 +76,12 @@ std::unique_ptr<Engine> open_engine(const LoadOptions& options) {
 }
 
 std::vector<DeviceInfo> devices() {
-  std::vector<DeviceInfo> list = gpu::list_devices();
-  list.insert(list.begin(),
-              {{"cpu", cpu::describe()}, {"reference", "plain loops over the unoptimized graph"}});
-  return list;
+  return report_out_of_memory([] {
+    std::vector<DeviceInfo> list = gpu::list_devices();
+    list.insert(list.begin(), {{"cpu", cpu::describe()},
+                               {"reference", "plain loops over the unoptimized graph"}});
+    return list;
+  });
 }
 
 double measure_peak(const std::string& precision) { return cpu::measure_peak(precision); }

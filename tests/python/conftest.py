@@ -6,6 +6,8 @@ from helpers import CORPUS, DEVICES, ISAS
 
 # ONNX Runtime reads this when it is imported, and otherwise reports usage over the network.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# So that a test gets the threads that it asks for, however small the machine.
+os.environ["DWELL_OVERSUBSCRIBE"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <cstdint>
+
 namespace dwell::cpu {
 
 inline constexpr int kMaxThreads = 256;
 
-/// DWELL_THREADS, or else the least of the physical cores, the affinity mask and the cgroup's
-/// quota.
+/// Whether to take more threads than there are CPUs for them. That only costs time, so it is for
+/// tests of large teams on small machines.
+enum class Crowding : uint8_t { avoided, allowed };
+
+/// The logical CPUs that the calling thread's affinity mask and the cgroup's quota leave.
+int usable_cpus();
+
+/// DWELL_THREADS, or else the least of `usable_cpus` and the physical cores in the mask.
 int default_thread_count();
 
 }  // namespace dwell::cpu

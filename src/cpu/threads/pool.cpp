@@ -2,15 +2,16 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <memory>
 #include <optional>
-#include <system_error>
 #include <thread>
 
-#include "cpu/threads/count.h"
+#include "cpu/threads/affinity.h"
 #include "cpu/threads/flush.h"
 
 namespace dwell::cpu {
@@ -18,10 +19,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// How long an idle worker spins. Waking one takes tens of microseconds, which a run cannot pay at
-/// every step; between runs it only waits for one that follows at once.
+/// How long an idle member spins. Waking one takes tens of microseconds, which a run cannot pay at
+/// every step. Between runs a worker spins only while they follow each other at once.
 constexpr auto kSpinInRun = std::chrono::milliseconds(2);
 constexpr auto kSpinBetweenRuns = std::chrono::microseconds(100);
+/// A longer wait may mean that another member has lost its CPU, perhaps to this one.
+constexpr auto kSpinBeforeYielding = std::chrono::microseconds(100);
 constexpr int kSpinsPerCheck = 64;
 
 void relax() {
@@ -31,6 +34,22 @@ void relax() {
   // `yield` does nothing on a core with one thread. This stalls about as long as x86's `pause`.
   asm volatile("isb");
 #endif
+}
+
+/// Whether `is_ready` came true before `is_too_long` did for the time waited.
+template <class Ready, class TooLong>
+bool spin_until(Ready is_ready, TooLong is_too_long) {
+  if (is_ready()) return true;
+  const auto start = Clock::now();
+  while (true) {
+    for (int spins = 0; spins < kSpinsPerCheck; ++spins) {
+      if (is_ready()) return true;
+      relax();
+    }
+    const auto waited = Clock::now() - start;
+    if (is_too_long(waited)) return false;
+    if (waited > kSpinBeforeYielding) std::this_thread::yield();
+  }
 }
 
 /// The tasks dealt to one member. Others take them only after their own, so a member usually finds
@@ -58,24 +77,24 @@ class alignas(64) Share {
 
 class WorkerPool {
  public:
-  /// Never destroyed, as its workers outlive `main`. A forked child starts a new one.
-  static WorkerPool& instance() {
-    static WorkerPool* pool = [] {
-      pthread_atfork(nullptr, nullptr, [] { pool = new WorkerPool; });
-      return new WorkerPool;
-    }();
-    return *pool;
-  }
-
-  bool borrow(int threads) {
+  bool borrow(int threads, const Affinity& cpus) {
     if (borrowed_.exchange(true)) return false;
+    lingers_.store(Clock::now() - given_back_ < kSpinBetweenRuns, std::memory_order_relaxed);
+    // Otherwise workers would keep the mask of whichever thread started them.
+    if (cpus != cpus_) {
+      cpus_ = cpus;
+      for (int member = 1; member < started_; ++member) cpus.apply_to(workers_[member].thread);
+    }
     start_workers(threads);
     members_ = std::min(threads, started_);
     for (int member = 1; member < members_; ++member) wake(member);
     return true;
   }
 
-  void give_back() { borrowed_ = false; }
+  void give_back() {
+    given_back_ = Clock::now();
+    borrowed_ = false;
+  }
 
   void run(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int)) {
     // Dealing a share releases these three, and taking a task acquires them.
@@ -88,13 +107,24 @@ class WorkerPool {
       wake(member);
     }
     work(0);
-    for (int spins = 0; unfinished_.load(std::memory_order_acquire) != 0; ++spins) {
-      // A long wait means that a worker has lost its core, perhaps to this thread.
-      spins < 64 * kSpinsPerCheck ? relax() : std::this_thread::yield();
-    }
+    const auto has_ended = [&] { return unfinished_ == 0; };
+    if (spin_until(has_ended, [](auto waited) { return waited > kSpinInRun; })) return;
+    while (!has_ended()) sleep_unless(0, has_ended);
   }
 
  private:
+  struct Worker {
+    WorkerPool* pool = nullptr;
+    int member = 0;
+    pthread_t thread = {};
+  };
+
+  static void* enter(void* place) {
+    const auto* worker = static_cast<const Worker*>(place);
+    worker->pool->serve(worker->member);
+  }
+
+  /// If the system refuses a thread, fewer will do, and the next run asks again.
   void start_workers(int threads) {
     if (started_ >= threads) return;
     // Signals are for the application's own threads.
@@ -102,10 +132,11 @@ class WorkerPool {
     sigset_t saved;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
-    try {
-      for (; started_ < threads; ++started_)
-        std::thread(&WorkerPool::serve, this, started_).detach();
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer workers will do
+    for (; started_ < threads; ++started_) {
+      Worker& worker = workers_[started_] = {.pool = this, .member = started_};
+      if (pthread_create(&worker.thread, nullptr, enter, &worker) != 0) break;
+      pthread_setname_np(worker.thread, "dwell");
+      pthread_detach(worker.thread);
     }
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
   }
@@ -114,6 +145,15 @@ class WorkerPool {
     if (asleep_[member].load() != 0 && asleep_[member].exchange(0) != 0) {
       asleep_[member].notify_one();
     }
+  }
+
+  template <class Ready>
+  void sleep_unless(int member, Ready is_ready) {
+    // This and whoever calls `wake` each store and then load what the other stores. Only sequential
+    // consistency makes sure that one of them sees the other.
+    asleep_[member] = 1;
+    if (!is_ready()) asleep_[member].wait(1);
+    asleep_[member] = 0;
   }
 
   void work(int member) {
@@ -128,35 +168,18 @@ class WorkerPool {
       if (turn > 0) task = share.take();
       for (; task; task = share.take(), ++done) call_(body_, *task, member);
     }
-    unfinished_.fetch_sub(done, std::memory_order_release);
-  }
-
-  bool spin_for_work(int member) const {
-    const auto start = Clock::now();
-    while (true) {
-      for (int spins = 0; spins < kSpinsPerCheck; ++spins) {
-        if (!shares_[member].is_empty()) return true;
-        relax();
-      }
-      const auto waited = Clock::now() - start;
-      if (waited < kSpinBetweenRuns) continue;
-      if (waited > kSpinInRun || !borrowed_ || member >= members_) return false;
-      std::this_thread::yield();
-    }
+    if (unfinished_.fetch_sub(done) == done) wake(0);
   }
 
   [[noreturn]] void serve(int member) {
     [[maybe_unused]] const FlushSubnormals flush;
+    const auto has_work = [&] { return !shares_[member].is_empty(); };
+    const auto is_too_long = [&](Clock::duration waited) {
+      if (borrowed_ && member < members_) return waited > kSpinInRun;
+      return !lingers_ || waited > kSpinBetweenRuns;
+    };
     while (true) {
-      if (spin_for_work(member)) {
-        work(member);
-        continue;
-      }
-      // This and `wake` each store and then load what the other stores. Only sequential
-      // consistency makes sure that one of them sees the other.
-      asleep_[member] = 1;
-      if (shares_[member].is_empty()) asleep_[member].wait(1);
-      asleep_[member] = 0;
+      spin_until(has_work, is_too_long) ? work(member) : sleep_unless(member, has_work);
     }
   }
 
@@ -164,14 +187,33 @@ class WorkerPool {
   std::array<std::atomic<int>, kMaxThreads> asleep_ = {};
   std::atomic<bool> borrowed_ = false;
   std::atomic<int> members_ = 1;
+  /// Whether the latest run followed at once on the one before.
+  std::atomic<bool> lingers_ = false;
+  Clock::time_point given_back_;
   int started_ = 1;
+  std::array<Worker, kMaxThreads> workers_;
+  Affinity cpus_;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   const void* body_ = nullptr;
   void (*call_)(const void*, int64_t, int) = nullptr;
 };
 
-Team::Team(int threads) {
-  if (threads > 1 && WorkerPool::instance().borrow(threads)) pool_ = &WorkerPool::instance();
+namespace {
+
+/// It has no destructor, as its workers outlive `main`.
+constinit WorkerPool the_pool;
+
+/// A child has none of the workers, and none of the runs.
+[[maybe_unused]] const int kResetAfterFork =
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&the_pool); });
+
+}  // namespace
+
+Team::Team(int threads, Crowding crowding) {
+  if (threads <= 1) return;
+  const Affinity cpus = Affinity::of_this_thread();
+  if (crowding == Crowding::avoided) threads = std::min(threads, cpus.count());
+  if (threads > 1 && the_pool.borrow(threads, cpus)) pool_ = &the_pool;
 }
 
 Team::~Team() {

@@ -4,14 +4,16 @@
 
 #include <cstdint>
 
+#include "cpu/threads/count.h"
+
 namespace dwell::cpu {
 
 class WorkerPool;
 
 class Team {
  public:
-  /// At most `threads` take part, the caller among them.
-  explicit Team(int threads);
+  /// At most `threads` take part, the caller among them, on the CPUs that the caller may use now.
+  explicit Team(int threads, Crowding crowding = Crowding::allowed);
   ~Team();
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
