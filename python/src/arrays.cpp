@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dwell/error.h"
+#include "gil.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -67,9 +68,23 @@ std::optional<Tensor> view(nb::handle array, DType dtype) {
   return Tensor(dtype, buffer->shape(), {buffer, buffer->data()});
 }
 
+// These may let go of the GIL, which nanobind's own forms do not survive at exit.
+nb::object attribute_of(nb::handle object, const char* name) {
+  return checked(sleeping_at_exit([&] { return PyObject_GetAttrString(object.ptr(), name); }));
+}
+
+nb::object call_method(nb::handle object, const char* name, const nb::tuple& arguments,
+                       nb::handle keywords = {}) {
+  const nb::object method = attribute_of(object, name);
+  return checked(sleeping_at_exit(
+      [&] { return PyObject_Call(method.ptr(), arguments.ptr(), keywords.ptr()); }));
+}
+
 nb::object as_array(nb::handle object, const std::string& name) {
   try {
-    return nb::module_::import_("numpy").attr("asarray")(object);
+    const nb::object numpy =
+        checked(sleeping_at_exit([] { return PyImport_ImportModule("numpy"); }));
+    return call_method(numpy, "asarray", nb::make_tuple(object));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_ValueError) && !error.matches(PyExc_TypeError)) throw;
     throw InputError("input '" + name + "' is not an array: " + from_str(error.value()));
@@ -84,13 +99,16 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
 
 bool is_on_cuda(nb::handle object) {
   return nb::hasattr(object, "__dlpack_device__") &&
-         object.attr("__dlpack_device__")()[0].equal(nb::int_(nb::device::cuda::value));
+         call_method(object, "__dlpack_device__", nb::make_tuple())[0].equal(
+             nb::int_(nb::device::cuda::value));
 }
 
 Tensor view_on_cuda(nb::handle object, const TensorInfo& info) {
   // DLPack's number for the default stream, which the producer then orders after its own.
   constexpr int kDefaultStream = 1;
-  const nb::object capsule = object.attr("__dlpack__")(nb::arg("stream") = kDefaultStream);
+  const nb::dict keywords;
+  keywords["stream"] = kDefaultStream;
+  const nb::object capsule = call_method(object, "__dlpack__", nb::make_tuple(), keywords);
   const auto array = std::make_shared<nb::ndarray<nb::ro, nb::c_contig>>();
   if (!nb::try_cast(capsule, *array, /*convert=*/false) ||
       array->dtype() != dlpack_type(info.dtype)) {
@@ -104,12 +122,13 @@ Tensor view_on_cuda(nb::handle object, const TensorInfo& info) {
 
 Tensor copy(nb::handle object, const TensorInfo& info) {
   const nb::object array = as_array(object, info.name);
-  const std::string found = from_str(array.attr("dtype").attr("name"));
+  const std::string found = from_str(attribute_of(array.attr("dtype"), "name"));
   const std::string wanted(name_of(info.dtype));
   if (found != wanted) {
     throw InputError("input '" + info.name + "' must be " + wanted + ", not " + found);
   }
-  return view(array.attr("astype")(wanted.c_str(), "C"), info.dtype).value();
+  return view(call_method(array, "astype", nb::make_tuple(wanted.c_str(), "C")), info.dtype)
+      .value();
 }
 
 }  // namespace

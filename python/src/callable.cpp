@@ -5,6 +5,7 @@
 
 #include "arrays.h"
 #include "dwell/error.h"
+#include "gil.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -54,8 +55,7 @@ nb::object Callable::call(const nb::args& inputs) const {
 }
 
 std::vector<Tensor> Callable::compute(const std::vector<Tensor>& inputs) const {
-  const nb::gil_scoped_release unlocked;
-  return model_(inputs);
+  return without_gil([&] { return model_(inputs); });
 }
 
 void Callable::reject(const std::string& problem) const {

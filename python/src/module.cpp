@@ -8,6 +8,7 @@
 #include "callable.h"
 #include "describe.h"
 #include "dwell/dwell.h"
+#include "gil.h"
 #include "preprocess.h"
 #include "runtime/messages.h"
 #include "runtime/probe.h"
@@ -17,12 +18,6 @@ namespace dwell::python {
 namespace {
 
 using nb::literals::operator""_a;
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release unlocked;
-  return work();
-}
 
 /// Unlike `nb::exception`, this escapes what is not UTF-8 or could steer a terminal.
 template <class Kind>
@@ -132,10 +127,14 @@ void bind(nb::module_& module) {
       .def("_keeps_images_apart", &splits_into_rows)
       .def("_explain", &explain);
   module.def(
-      "devices", [] { return describe(devices()); },
+      "devices", [] { return describe(without_gil([] { return devices(); })); },
       "The devices that can start on this machine, as a dict from name to description.");
-  module.def("measure_peak", &measure_peak, "precision"_a,
-             nb::call_guard<nb::gil_scoped_release>());
+  module.def(
+      "measure_peak",
+      [](const std::string& precision) {
+        return without_gil([&] { return measure_peak(precision); });
+      },
+      "precision"_a);
 }
 
 }  // namespace

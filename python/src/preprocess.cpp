@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "dwell/dwell.h"
+#include "gil.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -47,14 +48,9 @@ nb::object preprocess_array(const Pixels& pixels, const nb::tuple& fields, std::
                     .row_stride = pixels.stride(0),
                     .channel_stride = pixels.stride(2)};
   const TensorInfo target = to_info(fields);
-  Tensor tensor;
-  {
-    const nb::gil_scoped_release unlocked;
-    tensor =
-        preprocess(frame, target,
-                   {std::move(fit), std::move(filter), std::move(mean), std::move(deviation), bgr});
-  }
-  return to_array(std::move(tensor));
+  const PreprocessOptions options{std::move(fit), std::move(filter), std::move(mean),
+                                  std::move(deviation), bgr};
+  return to_array(without_gil([&] { return preprocess(frame, target, options); }));
 }
 
 }  // namespace

@@ -1,0 +1,34 @@
+// Once the interpreter exits, Python before 3.14 ends any other thread that asks for the GIL, by
+// unwinding its stack. In C++ frames that aborts the process, so the thread sleeps until the end.
+#pragma once
+
+#include <cxxabi.h>
+#include <nanobind/nanobind.h>
+#include <unistd.h>
+
+#include <memory>
+
+namespace dwell::python {
+
+/// For `work` that may take the GIL, as any call of Python code may. It must own no Python object,
+/// which the unwinding would release.
+template <class Work>
+auto sleeping_at_exit(const Work& work) {
+  try {
+    return work();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const auto take_back = [](PyThreadState* state) {
+    sleeping_at_exit([state] { PyEval_RestoreThread(state); });
+  };
+  const std::unique_ptr<PyThreadState, decltype(take_back)> released(PyEval_SaveThread(),
+                                                                     take_back);
+  return work();
+}
+
+}  // namespace dwell::python
