@@ -4,7 +4,7 @@ A peer's package is imported on first use, so only the peers that race need be i
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -42,13 +42,15 @@ def dwell_runner(model: dwell.Model, job: Job) -> Runner:
     return Runner(partial(model, job.input), list(model.run({job.input_name: job.input}).values()))
 
 
-def onnxruntime_session(job: Job) -> Any:
+def onnxruntime_session(job: Job, entries: Mapping[str, str] | None = None) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     options.log_severity_level = 3
+    for key, value in (entries or {}).items():
+        options.add_session_config_entry(key, value)
     if job.is_exact:
         # Without VNNI, the 8-bit kernels that its optimizer puts in saturate.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -57,10 +59,10 @@ def onnxruntime_session(job: Job) -> Any:
     return onnxruntime.InferenceSession(job.path, options, providers=["CPUExecutionProvider"])
 
 
-def _load_onnxruntime(job: Job) -> Runner:
+def load_onnxruntime(job: Job, entries: Mapping[str, str] | None = None) -> Runner:
     from onnxruntime import OrtValue
 
-    session = onnxruntime_session(job)
+    session = onnxruntime_session(job, entries)
     outputs = session.run(None, {job.input_name: job.input})
     binding = session.io_binding()
     binding.bind_cpu_input(job.input_name, job.input)
@@ -106,7 +108,7 @@ def _load_litert(job: Job) -> Runner:
     return Runner(interpreter.invoke, outputs)
 
 
-ONNXRUNTIME = Peer("ONNX Runtime", "onnxruntime", (".onnx",), _load_onnxruntime)
+ONNXRUNTIME = Peer("ONNX Runtime", "onnxruntime", (".onnx",), load_onnxruntime)
 OPENVINO = Peer("OpenVINO", "openvino", (".onnx", ".tflite", ".xml"), _load_openvino)
 LITERT = Peer("LiteRT", "ai-edge-litert", (".tflite",), _load_litert)
 PEERS = {"onnxruntime": ONNXRUNTIME, "openvino": OPENVINO, "litert": LITERT}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dwell
 from bench import calls as python_calls
-from bench import families, ocr, sizes, widths
+from bench import families, ocr, serving, sizes, widths
 from bench.answers import Answers
 from bench.contest import checked_call, contest, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session
@@ -102,6 +102,19 @@ def _scaling(settings: Settings) -> Iterator[Table]:
             if heading in row:
                 row[heading] = row[f"{heading.partition(',')[0]}, {fewest}"] / row[heading]
     yield table
+
+
+def _serving(settings: Settings) -> Iterator[Table]:
+    entries = [entry for entry in settings.suite if entry.name in serving.MODELS]
+    if not entries:
+        return
+    for threads in settings.threads:
+        jobs = [make_job(entry, threads) for entry in entries]
+        busy, idle = serving.measure_frames(_on(threads), jobs, settings.peers, settings.seconds)
+        yield busy
+        if threads == settings.threads[-1]:
+            yield idle
+    yield serving.measure_crowding(entries, settings.seconds)
 
 
 def _first_result_of_dwell(job: Job) -> object:
@@ -199,6 +212,7 @@ SECTIONS: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "ocr": _ocr,
     "switching": _switching,
     "scaling": _scaling,
+    "serving": _serving,
     "load": _load,
     "batch": _batch,
     "memory": _memory,
