@@ -3,6 +3,8 @@
 #   make demo [MODEL=FILE] [IMAGE=FILE] [ARGS="--labels FILE ..."]
 #   make test                 every test and linter
 #   make bench [ARGS=...]     race the peers, and update the performance page
+#   make asan-tests           the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make tsan-tests           the concurrency tests under ThreadSanitizer
 #   make test-arm             the kernel and pass tests on emulated Arm processors
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
@@ -27,14 +29,22 @@ WITH_PYTHON := -DDWELL_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
 # The C++ tests take NVRTC from the Python package.
 WITH_NVRTC = LD_LIBRARY_PATH=$$(echo $(BIN)/../lib/*/site-packages/nvidia/cu13/lib):$$LD_LIBRARY_PATH
 
-# Through the compiler cache, the check of `pip install` reuses the dev build's objects.
+# Nearly all their time is a GPU's compiler's, which a sanitizer would double.
+SLOW_GPU_TESTS := GpuBlocks.Fuse*:GpuConv.Each*:GpuNetworks.*:GpuSource.Compiles*
+
+# g++ 12's sanitizers cannot start where addresses have over 28 random bits. A container may
+# forbid turning them off.
+FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+
+# Through the compiler cache, the sanitized builds and the check of `pip install` reuse the dev
+# build's objects.
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests python-tests wheel-test lint \
-	tidy format clean build-packages test-packages arm-packages
+.PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests asan-tests tsan-tests \
+	python-tests wheel-test lint tidy format clean build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -42,7 +52,8 @@ IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
 test: build-packages
 	$(MAKE) $(IN_PAIRS) $(VENV)/test.installed arm-packages
 	$(MAKE) --no-print-directory dev
-	$(MAKE) $(IN_PAIRS) --assume-old=dev tidy lint unit-tests python-tests test-arm wheel-test
+	$(MAKE) $(IN_PAIRS) --assume-old=dev tidy lint asan-tests tsan-tests unit-tests \
+	  python-tests test-arm wheel-test
 
 demo: $(VENV)/demo.installed | build-packages
 	cmake --preset release
@@ -77,10 +88,18 @@ test-gpu: dev
 
 dev: $(VENV)/test.installed | build-packages test-packages
 	cmake --preset dev $(WITH_PYTHON)
-	cmake --build --preset dev
+	cmake --build --preset dev --target dwell_cli dwell_python dwell_shared test_concurrency test_gpu
 
+# What a sanitizer cannot run in full: forks, the size of the process, and the slow GPU tests.
 unit-tests: dev
-	$(WITH_NVRTC) ctest --preset dev --parallel $(CMAKE_BUILD_PARALLEL_LEVEL)
+	ctest --preset dev --tests-regex concurrency
+	$(WITH_NVRTC) GTEST_FILTER='$(SLOW_GPU_TESTS)' ctest --preset dev --tests-regex gpu
+
+asan-tests tsan-tests: %-tests: dev
+	cmake --preset $*
+	cmake --build --preset $*
+	$(WITH_NVRTC) GTEST_FILTER='-$(SLOW_GPU_TESTS)' \
+	  $(FIXED_ADDRESSES) ctest --preset $* --parallel $(CMAKE_BUILD_PARALLEL_LEVEL)
 
 # The tests of one file share their peers' answers, so each file goes to one worker.
 python-tests: dev

@@ -30,6 +30,10 @@ endif()
 # This layer has its own level of optimization.
 list(REMOVE_ITEM targets dwell_ops)
 precompile(dwell_ops HEADERS ${standard_headers})
+if(DWELL_SANITIZE STREQUAL thread)
+  list(REMOVE_ITEM targets ${thread_checked_layers})
+  precompile(dwell_plan TARGETS ${thread_checked_layers} HEADERS ${standard_headers})
+endif()
 precompile(dwell_graph TARGETS ${targets} HEADERS ${standard_headers})
 
 if(DWELL_BUILD_TESTS)
