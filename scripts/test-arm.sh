@@ -15,14 +15,12 @@ emulate() {
     --gtest_filter="-$3" "${@:4}" 2>&1 | sed "s/^/$1: /"
 }
 
-# QEMU 7.2 cannot start a thread in a forked child.
-forking='*AfterAFork'
 # Only 8-bit convolutions have other code for dot products, so these slow tests run once.
 same_on_both='Chains.*:Batches.*:Copy.*:Elementwise.*:*/Float:*/float32'
 
-emulate cortex-a53 neon "$forking" "$@" &
+emulate cortex-a53 neon '' "$@" &
 without_dot=$!
 status=0
-emulate cortex-a76 neondot "$forking:$same_on_both" "$@" || status=1
+emulate cortex-a76 neondot "$same_on_both" "$@" || status=1
 wait $without_dot || status=1
 exit $status

@@ -17,9 +17,11 @@ class Fork : public ::testing::Test {
     if (kIsSanitized) GTEST_SKIP() << "a sanitizer's own locks do not survive a fork";
   }
 
-  /// Whether the model gives the same answer, with a worker of this process.
+  /// Whether the model gives the same answer. It ends only if this process has a worker.
   bool works() const {
-    return sample_.is_repeated_by(model_) && eventually([] { return !workers().empty(); });
+    std::latch both(2);
+    cpu::Team(2).for_each(2, [&](int64_t /*task*/, int /*member*/) { both.arrive_and_wait(); });
+    return sample_.is_repeated_by(model_);
   }
 
   const Model model_ = load_crowded(classifier(), 3);

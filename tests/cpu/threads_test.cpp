@@ -32,15 +32,6 @@ bool runs_each_task_once(Team& team, int threads, int64_t tasks) {
   return is_sound;
 }
 
-/// Ends only if two tasks run at once.
-void meet(Team& team) {
-  std::atomic<int> arrived = 0;
-  team.for_each(2, [&](int64_t /*task*/, int /*member*/) {
-    ++arrived;
-    while (arrived < 2) std::this_thread::yield();
-  });
-}
-
 TEST(Team, RunsEachTaskOnce) {
   for (const int threads : {1, 4, 2, 3}) {
     Team team(threads);
@@ -69,21 +60,6 @@ TEST(Team, ServesManyCallers) {
   }
   callers.clear();
   EXPECT_EQ(failures, 0);
-}
-
-TEST(Team, HasWorkersAgainAfterAFork) {
-  const auto meet_in_new_team = [] {
-    Team team(2);
-    meet(team);
-  };
-  meet_in_new_team();
-  EXPECT_EXIT(
-      {
-        alarm(20);
-        meet_in_new_team();
-        std::_Exit(0);
-      },
-      ::testing::ExitedWithCode(0), "");
 }
 
 bool takes_subnormals_as_zero() {
