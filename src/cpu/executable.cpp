@@ -6,11 +6,10 @@
 #include "cpu/chain/chain.h"
 #include "cpu/chain/fusion.h"
 #include "cpu/threads/flush.h"
+#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {
-
-constexpr int64_t kCacheLine = 64;
 
 std::byte* bytes_of(const Tensor& tensor) {
   return static_cast<std::byte*>(const_cast<void*>(tensor.data()));

@@ -84,6 +84,4 @@ std::vector<DeviceInfo> devices() {
   });
 }
 
-double measure_peak(const std::string& precision) { return cpu::measure_peak(precision); }
-
 }  // namespace dwell

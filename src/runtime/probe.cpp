@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "cpu/device.h"
 #include "cpu/threads/count.h"
 #include "formats/read.h"
 #include "ops/reshape.h"
@@ -58,5 +59,7 @@ int cpu_threads(const LoadOptions& options) {
   return std::min(options.threads > 0 ? options.threads : cpu::default_thread_count(),
                   cpu::kMaxThreads);
 }
+
+double measure_peak(const std::string& precision) { return cpu::measure_peak(precision); }
 
 }  // namespace dwell

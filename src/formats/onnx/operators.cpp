@@ -15,10 +15,10 @@ std::string full_name(std::string_view domain, std::string_view type) {
 std::vector<Operator> all_operators() {
   std::vector<Operator> rows;
   for (const auto family :
-       {activation_operators, constant_operators, elementwise_operators, fused_operators,
-        indexing_operators, linear_operators, normalization_operators, quantized_operators,
-        recurrent_operators, reduce_operators, reshape_operators, resize_operators,
-        selection_operators, window_operators}) {
+       {activation_operators, constant_operators, conv_operators, elementwise_operators,
+        fused_operators, indexing_operators, linear_operators, normalization_operators,
+        pool_operators, quantized_operators, recurrent_operators, reduce_operators,
+        reshape_operators, resize_operators, selection_operators}) {
     std::ranges::copy(family(), std::back_inserter(rows));
   }
   return rows;

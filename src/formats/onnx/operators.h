@@ -23,18 +23,19 @@ inline constexpr std::string_view kIf = "If";
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> constant_operators();
+std::span<const Operator> conv_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> fused_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> linear_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> pool_operators();
 std::span<const Operator> quantized_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduce_operators();
 std::span<const Operator> reshape_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> selection_operators();
-std::span<const Operator> window_operators();
 
 template <Function kFunction>
 Value* unary(Translation& node) {

@@ -1,74 +1,18 @@
-// Convolutions and pools. A 1-D one runs as 2-D, on an image of one row, and a 3-D one as 2-D ones
-// on its planes.
+// Convolutions: plain, transposed and deformable.
 #include <array>
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "formats/onnx/quantization.h"
+#include "formats/onnx/window.h"
 #include "ops/conv.h"
 #include "ops/indexing.h"
-#include "ops/pool.h"
 #include "ops/reshape.h"
 #include "ops/rules.h"
 #include "ops/sampling.h"
-#include "ops/scatter.h"
 #include "ops/sliding.h"
 
 namespace dwell::onnx {
 namespace {
-
-constexpr int64_t kRowAxis = 2;
-
-void check_dimensions(int64_t dimensions) {
-  require(dimensions > 0, "the filter has no spatial axis");
-  require<UnsupportedError>(dimensions <= 3, dimensions, "-D filters are not supported");
-}
-
-/// Rows and columns, from one number for each spatial axis.
-std::array<int64_t, 2> as_pair(std::span<const int64_t> list, int64_t missing_row) {
-  return {list.size() == 1 ? missing_row : list[list.size() - 2], list.back()};
-}
-
-Shape list_of(Translation& node, std::string_view name, size_t count, int64_t otherwise) {
-  Shape list = node.attributes.integers(name).value_or(Shape());
-  if (list.empty()) list.assign(count, otherwise);
-  require(list.size() == count, "'", name, "' must hold ", count, " numbers, not ", list.size());
-  return list;
-}
-
-/// The window on the first `count` spatial axes, or on the last two of those.
-Window window_of(Translation& node, std::span<const int64_t> kernel, size_t count) {
-  const size_t all = kernel.size();
-  const auto automatic = node.attributes.choice<std::optional<Padding>>(
-      "auto_pad", {{"NOTSET", std::nullopt},
-                   {"VALID", Padding::fixed},
-                   {"SAME_UPPER", Padding::same_upper},
-                   {"SAME_LOWER", Padding::same_lower}});
-  Shape pads = list_of(node, "pads", 2 * all, 0);
-  if (automatic) std::ranges::fill(pads, 0);
-
-  const auto pair = [&](std::span<const int64_t> list, int64_t missing_row) {
-    return as_pair(list.first(count), missing_row);
-  };
-  const auto sizes = pair(kernel, 1);
-  const auto strides = pair(list_of(node, "strides", all, 1), 1);
-  const auto dilations = pair(list_of(node, "dilations", all, 1), 1);
-  const auto begins = pair(pads, 0);
-  const auto ends = pair(std::span(pads).last(all), 0);
-  Window window{.padding = automatic.value_or(Padding::fixed)};
-  for (const size_t axis : {0, 1}) {
-    window.axes[axis] = {sizes[axis], strides[axis], dilations[axis], begins[axis], ends[axis]};
-  }
-  return window;
-}
-
-Value* with_row(Translation& node, Value* x, size_t dimensions) {
-  return dimensions == 1 ? node.add(Reshape(Reshape::Rule::unsqueeze, {kRowAxis}), {x}) : x;
-}
-
-Value* without_row(Translation& node, Value* x, size_t dimensions) {
-  return dimensions == 1 ? node.add(Reshape(Reshape::Rule::squeeze, {kRowAxis}), {x}) : x;
-}
 
 /// The filter's spatial sizes.
 Shape kernel_of(Translation& node) {
@@ -209,119 +153,14 @@ Value* deform_conv(Translation& node) {
   return node.add(std::move(op), std::move(inputs));
 }
 
-Shape pool_kernel(Translation& node) {
-  Shape kernel = required(node.attributes.integers("kernel_shape"), "kernel_shape");
-  check_dimensions(std::ssize(kernel));
-  return kernel;
-}
-
-Pool pool_of(Translation& node, Pool::Kind kind) {
-  const Shape kernel = pool_kernel(node);
-  Pool op;
-  op.kind = kind;
-  op.window = window_of(node, kernel, kernel.size());
-  op.ceil_mode = node.attributes.flag("ceil_mode");
-  return op;
-}
-
-/// Pools each plane, and then across the planes.
-Value* add_volume_pool(Translation& node, Pool op, Value* x) {
-  require(rank_of(*x) == 5, "the input must have rank 5");
-  const auto sizes = [&](Value* of, int64_t begin, int64_t end) {
-    return node.slice(node.shape_of(of), 0, begin, end);
-  };
-  Value* rest = node.list({-1});
-  Value* planes = node.add(op, {node.reshape_to(x, {sizes(x, 0, 1), rest, sizes(x, 3, 5)})});
-  op.window = window_of(node, pool_kernel(node), 1);
-  std::swap(op.window.axes[0], op.window.axes[1]);
-  Value* y = node.add(op, {node.reshape_to(planes, {sizes(x, 0, 3), rest})});
-  return node.reshape_to(y, {sizes(y, 0, 3), sizes(planes, 2, 4)});
-}
-
-template <class Kind>
-Value* add_on_image(Translation& node, const Kind& op, Value* x) {
-  const size_t dimensions = pool_kernel(node).size();
-  return without_row(node, node.add(op, {with_row(node, x, dimensions)}), dimensions);
-}
-
-Value* add_pool(Translation& node, const Pool& op, Value* x) {
-  return in_float(node, x, [&](Value* real) {
-    return pool_kernel(node).size() == 3 ? add_volume_pool(node, op, real)
-                                         : add_on_image(node, op, real);
-  });
-}
-
-Value* max_pool(Translation& node) {
-  PoolIndices indices;
-  indices.pool = pool_of(node, Pool::Kind::max);
-  indices.column_major = node.attributes.flag("storage_order");
-  if (node.output_count > 1 && pool_kernel(node).size() < 3) {
-    node.further_outputs = {add_on_image(node, indices, node.cast(node.input(0), DType::f32))};
-  }
-  return add_pool(node, indices.pool, node.input(0));
-}
-
-Value* average_pool(Translation& node) {
-  Pool op = pool_of(node, Pool::Kind::average);
-  op.count_padding = node.attributes.flag("count_include_pad");
-  return add_pool(node, op, node.input(0));
-}
-
-Value* lp_pool(Translation& node) {
-  node.attributes.expect("ceil_mode", 0);
-  Pool op = pool_of(node, Pool::Kind::average);
-  op.count_padding = true;
-  const auto power = static_cast<float>(node.attributes.integer("p").value_or(2));
-  const Instruction raise = {.function = Function::pow, .operand = 1};
-  Value* powers = node.compute({{Function::abs}, raise}, {node.input(0), node.scalar(power)});
-  const auto count = static_cast<float>(element_count(pool_kernel(node)));
-  return node.compute({{Function::affine, count}, raise},
-                      {add_pool(node, op, powers), node.scalar(1 / power)});
-}
-
-Value* max_unpool(Translation& node) {
-  Value* x = node.input(0);
-  const Shape kernel = pool_kernel(node);
-  const size_t count = kernel.size();
-  const Shape strides = list_of(node, "strides", count, 1);
-  const Shape pads = list_of(node, "pads", 2 * count, 0);
-  Value* shape = node.optional_input(2);
-  if (shape == nullptr) {
-    std::vector<Value*> sizes = {node.size_along(x, 0), node.size_along(x, 1)};
-    for (size_t axis = 0; axis < count; ++axis) {
-      sizes.push_back(node.compute(
-          {{Function::affine, 1, -1},
-           {.function = Function::mul, .operand = 1},
-           {.function = Function::add, .operand = 2},
-           {.function = Function::sub, .operand = 3},
-           {.function = Function::sub, .operand = 4}},
-          {node.size_along(x, std::ssize(sizes)), node.list({strides[axis]}),
-           node.list({kernel[axis]}), node.list({pads[axis]}), node.list({pads[count + axis]})}));
-    }
-    shape = node.add(Concat(0), sizes);
-  }
-  // ONNX's test counts the indices in the default shape, and exporters count them in this one.
-  require<UnsupportedError>(shape->producer != nullptr || shape->constant,
-                            "an 'output_shape' that the caller gives is not supported");
-  Value* zeros = node.add(Expand(), {node.scalar_like(0, *x), shape});
-  Scatter scatter;
-  scatter.axis = 0;
-  const auto flat = [&](Value* value) { return node.reshape(value, {-1}); };
-  return node.reshape_to(node.add(scatter, {flat(zeros), flat(node.input(1)), flat(x)}), {shape});
-}
-
-constexpr auto kWindowOperators = std::to_array<Operator>({
-    {"AveragePool", average_pool},
+constexpr auto kConvOperators = std::to_array<Operator>({
     {"Conv", conv},
     {"ConvTranspose", conv_transpose},
     {"DeformConv", deform_conv},
-    {"LpPool", lp_pool},
-    {"MaxPool", max_pool},
-    {"MaxUnpool", max_unpool},
 });
 
 }  // namespace
 
-std::span<const Operator> window_operators() { return kWindowOperators; }
+std::span<const Operator> conv_operators() { return kConvOperators; }
 
 }  // namespace dwell::onnx
