@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   try {
     const dwell::Model model = dwell::Model::load(argv[1]);
     const dwell::TensorInfo& input = model.inputs().at(0);
+    if (model.outputs().at(0).dtype != dwell::DType::f32) throw dwell::Error("not a float model");
     dwell::Shape shape;
     for (const dwell::Dimension& size : input.shape) shape.push_back(std::get<int64_t>(size));
     dwell::Tensor image(dwell::DType::f32, shape);
@@ -19,6 +20,7 @@ int main(int argc, char** argv) {
 
     const auto outputs = model.run({{input.name, image}});
     const auto scores = outputs.at(model.outputs().at(0).name).elements<float>();
+    if (scores.empty()) throw dwell::Error("the model scores no class");
     const auto best = std::ranges::max_element(scores);
     std::printf("class %td, score %g\n", best - scores.begin(), *best);
   } catch (const dwell::Error& error) {

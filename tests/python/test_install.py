@@ -1,5 +1,6 @@
 """`cmake --install`, as another C++ project sees it."""
 
+import re
 import shlex
 import subprocess
 from pathlib import Path
@@ -43,6 +44,21 @@ def test_the_example_builds_against_the_installed_package(build, prefix, tmp_pat
     contents = model_bytes([node], {"x": [1, 3]}, {"y": [1, 3]}, w=np.float32([1, 6, 2]))
     model = saved(tmp_path / "model.onnx", contents)
     assert output_of(tmp_path / "best_class", model) == "class 1, score 3\n"
+
+
+def test_the_library_exports_the_public_names_and_no_others(prefix):
+    [library] = prefix.glob("**/libdwell.so")
+    symbols = output_of("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
+    # Which of Tensor's inline members appear, as weak symbols, depends on the optimizer.
+    kept = [line for line in symbols if " W dwell::Tensor::" not in line]
+    names = {re.match(r"\w+ \w (?:typeinfo.* )?(?:dwell::)?([\w:]+)", line)[1] for line in kept}
+    model = "explain inputs load metadata operator outputs profile run"
+    assert names == {
+        *(f"Model::{name}" for name in model.split()),
+        *(f"Tensor::{name}" for name in ("Tensor", "borrow", "on_cuda", "reshaped")),
+        *(f"{kind}Error" for kind in ("", "Device", "Input", "Model", "Unsupported")),
+        *("devices", "name_of", "preprocess", "size_of"),
+    }
 
 
 def test_the_program_is_installed(prefix):
