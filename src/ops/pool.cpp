@@ -1,5 +1,6 @@
 #include "ops/pool.h"
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -101,7 +102,7 @@ std::vector<Tensor> Pool::evaluate(const Node& node, std::span<const Tensor> inp
       using Limits = std::numeric_limits<T>;
       const T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       return slide<T>(
-          *this, node, x, lowest, [](T a, T b) { return std::max(a, b); },
+          *this, node, x, lowest, [](T a, T b) { return std::isnan(b) ? b : std::max(a, b); },
           [](T largest, int64_t) { return largest; });
     })};
   }
@@ -139,7 +140,10 @@ std::vector<Tensor> PoolIndices::evaluate(const Node& node, std::span<const Tens
   std::iota(places.elements<int64_t>().begin(), places.elements<int64_t>().end(), 0);
   return {slide<int64_t>(
       pool, node, places, int64_t{-1},
-      [&](int64_t best, int64_t place) { return best < 0 || x[place] > x[best] ? place : best; },
+      [&](int64_t best, int64_t place) {
+        if (best < 0) return place;
+        return std::isnan(x[best]) || x[place] <= x[best] ? best : place;
+      },
       [&](int64_t best, int64_t) {
         if (!column_major || best < 0) return best;
         const int64_t pixel = best % (rows * columns);

@@ -7,6 +7,7 @@ namespace dwell {
 
 /// Pools [N, C, H, W]. In 8 bits (uint8), max keeps the quantization; average multiplies the exact
 /// sum of (x - zero point) by x_scale / (output_scale * count) and rounds as a convolution does.
+/// Max keeps a NaN.
 struct Pool final : Op {
   enum class Kind : uint8_t { max, average };
 
@@ -24,7 +25,7 @@ struct Pool final : Op {
 };
 
 /// Where in the flattened float32 input each result of a max pool lies, as int64. The first of
-/// equals wins, and a window that is all padding gives -1.
+/// equals or of NaNs wins, and a window that is all padding gives -1.
 struct PoolIndices final : Op {
   Pool pool;
   /// Counts each image's pixels down its columns.

@@ -64,7 +64,7 @@ Tensor pick(const Tensor& x, int axis, const std::vector<Sample>& samples) {
   return take(x, axis, indices);
 }
 
-Tensor blend(const Tensor& x, int axis, const std::vector<Sample>& samples) {
+Tensor blend(const Tensor& x, int axis, const std::vector<Sample>& samples, bool are_bytes) {
   const AxisSplit split(x.shape(), axis);
   Shape shape = x.shape();
   shape[axis] = std::ssize(samples);
@@ -76,7 +76,8 @@ Tensor blend(const Tensor& x, int axis, const std::vector<Sample>& samples) {
       for (int64_t inner = 0; inner < split.inner; ++inner) {
         const float low = from[sample.low * split.inner + inner];
         const float high = from[sample.high * split.inner + inner];
-        *next++ = low + (high - low) * sample.weight;
+        *next++ = are_bytes ? low + (high - low) * sample.weight
+                            : low * (1 - sample.weight) + high * sample.weight;
       }
     }
   }
@@ -111,8 +112,9 @@ std::vector<Sample> Resize::samples(const Node& node, int axis) const {
   for (size_t index = 0; index < result.size(); ++index) {
     const float at = std::clamp(source(static_cast<float>(index), scale, in, out), 0.F, in - 1);
     const int64_t low = std::min(static_cast<int64_t>(at), size - 1);
-    const int64_t high = filter == Filter::nearest ? low : std::min(low + 1, size - 1);
-    result[index] = {low, high, at - std::floor(at)};
+    const float weight = at - std::floor(at);
+    const bool is_between = weight > 0 && low + 1 < size;
+    result[index] = is_between ? Sample{low, low + 1, weight} : Sample{low, low, 0.5F};
   }
   return result;
 }
@@ -149,8 +151,10 @@ std::vector<Tensor> Resize::evaluate(const Node& node, std::span<const Tensor> i
   const std::vector<Sample> rows = samples(node, 2);
   const std::vector<Sample> columns = samples(node, 3);
   if (filter == Filter::nearest) return {pick(pick(x, 3, columns), 2, rows)};
-  const Tensor blended = blend(blend(cast(x, DType::f32), 3, columns), 2, rows);
-  if (x.dtype() == DType::f32) return {blended};
+  const bool are_bytes = x.dtype() == DType::u8;
+  const Tensor blended =
+      blend(blend(cast(x, DType::f32), 3, columns, are_bytes), 2, rows, are_bytes);
+  if (!are_bytes) return {blended};
   Tensor y(DType::u8, blended.shape());
   std::ranges::transform(blended.elements<float>(), y.elements<uint8_t>().begin(),
                          [](float stored) { return quantize(stored, 0); });

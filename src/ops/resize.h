@@ -4,7 +4,8 @@
 
 namespace dwell {
 
-/// Where one output index reads: (1 - weight) of `low` and `weight` of `high`.
+/// Where one output index reads: (1 - weight) of `low` and `weight` of `high`. Neither share
+/// is ever 0, which would make NaN of an infinity: an exact hit takes half of one element twice.
 struct Sample {
   int64_t low = 0;
   int64_t high = 0;
@@ -14,8 +15,9 @@ struct Sample {
 /// Resizes the rows and columns of [N, C, H, W]. Input 1 holds four float scales, or four integer
 /// sizes.
 ///
-/// Linear blends columns and then rows, each as low + (high - low) * weight in float32. In 8 bits
-/// (uint8) it blends the stored values, rounds half to even and keeps the quantization.
+/// Linear blends columns and then rows, each as low * (1 - weight) + high * weight in float32. In 8
+/// bits (uint8) it blends the stored values as low + (high - low) * weight, rounds half to even and
+/// keeps the quantization.
 struct Resize final : Op {
   enum class Filter : uint8_t { nearest, linear };
   enum class Coordinates : uint8_t {

@@ -53,7 +53,8 @@ int64_t window_count(const WindowAxis& axis, Padding padding, int64_t size, bool
     const bool keeps_size = axis.stride == 1 && (same || pads == axis.extent() - 1);
     return keeps_size ? size : new_free_size();
   }
-  if (same) return ceil_div(size, axis.stride);
+  // A product of matrices without rows runs as a pointwise convolution.
+  if (same || (size == 0 && pads == 0 && axis.extent() == 1)) return ceil_div(size, axis.stride);
   const int64_t room = size + pads - axis.extent() + (ceil_mode ? axis.stride - 1 : 0);
   require(room >= 0, "a window of ", axis.extent(), " is larger than the padded input of ",
           size + pads);

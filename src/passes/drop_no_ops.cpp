@@ -34,7 +34,7 @@ bool resizes_nothing(const Node& node, const Resize& resize) {
   for (const int axis : {2, 3}) {
     int64_t index = 0;
     for (const Sample& sample : resize.samples(node, axis)) {
-      if (sample.low != index++ || sample.weight != 0) return false;
+      if (sample.low != index++ || sample.high != sample.low) return false;
     }
   }
   return true;

@@ -3,7 +3,8 @@
 // 144, and summed over channels they are 36 pointwise convolutions for the routines of matrix.h.
 //
 // The polynomials are evaluated at 0, +-kNear, +-kFar and infinity. These points round several
-// times less than the usual 1 and 2. An input that is not finite spoils its whole tile.
+// times less than the usual 1 and 2. An input that is not finite would spoil its whole tile, so
+// such a tile is summed plainly.
 #pragma once
 
 #include <cstddef>
@@ -43,6 +44,8 @@ struct OutputTile {
 struct Routines {
   void (*transform_input)(const InputTile&, Products);
   void (*transform_output)(Products, const OutputTile&);
+  /// For the sums of one pixel of a tile's row, padded to whole vectors.
+  void (*finish_pixel)(const float* sums, const Finish& row, int x);
 };
 
 template <Target>

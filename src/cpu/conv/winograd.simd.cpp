@@ -96,11 +96,18 @@ void transform_output(Products products, const OutputTile& tile) {
   }
 }
 
+void finish_pixel(const float* sums, const Finish& row, int x) {
+  for (int channel = 0; channel < row.channels; channel += V::kLanes) {
+    V::F sum[1][1] = {{V::load(sums + channel)}};
+    finish_floats(sum, row, x, channel);
+  }
+}
+
 }  // namespace
 
 template <>
 Routines routines<kTarget>() {
-  return {transform_input, transform_output};
+  return {transform_input, transform_output, finish_pixel};
 }
 
 }  // namespace dwell::cpu::winograd

@@ -7,6 +7,7 @@
 #include "cpu/conv/matrix.h"
 #include "cpu/conv/winograd.h"
 #include "cpu/conv/winograd_pack.h"
+#include "cpu/conv/winograd_plain.h"
 
 namespace dwell::cpu {
 namespace {
@@ -30,6 +31,7 @@ class WinogradStage final : public Stage {
         parts_(parts),
         lanes_(facts_of(parts.target).lanes),
         epilogue_(call, context),
+        plain_filter_(*call.node),
         filters_(context.packed(
             *call.node, {kProducts, lanes_},
             [&](Slab& slab) { return winograd::pack_filters(*call.node, lanes_, slab); })),
@@ -65,10 +67,18 @@ class WinogradStage final : public Stage {
       }
       multiply(from, to, count, region.channels);
       for (int64_t tile = first; tile < first + count; ++tile) {
-        parts_.transforms.transform_output(
-            {to.data + ((tile - first) * output_pitch_), to.pitch},
-            output_tile(inputs, output, {rows_of(tile), region.channels},
-                        tile % across * kOutputs));
+        const int64_t x = tile % across * kOutputs;
+        const winograd::Products products = {to.data + ((tile - first) * output_pitch_), to.pitch};
+        const winograd::OutputTile result =
+            output_tile(inputs, output, {rows_of(tile), region.channels}, x);
+        if (winograd::are_finite(products)) {
+          parts_.transforms.transform_output(products, result);
+        } else {
+          // The block's transformed inputs have been used, so their memory is free.
+          winograd::sum_plainly(input_tile(inputs[0], rows_of(tile), x), plain_filter_,
+                                region.channels.begin, result, parts_.transforms, from.data,
+                                products.data);
+        }
       }
     }
     epilogue_.run_rest(inputs, output, region, scratch);
@@ -128,6 +138,7 @@ class WinogradStage final : public Stage {
   Parts parts_;
   int64_t lanes_;
   Epilogue epilogue_;
+  Filter plain_filter_;
   Tensor filters_;
   /// Floats from one tile's pixel to the next tile's.
   int64_t input_pitch_;

@@ -1,4 +1,5 @@
 #include "cpu/kernels/pool.h"
+#include "cpu/simd/math.h"
 #include "cpu/simd/runs.h"
 
 namespace dwell::cpu {
@@ -13,9 +14,10 @@ struct MaxOfFloats {
 
   DWELL_INLINE MaxOfFloats(const PoolRow& /*row*/, const PoolSpan& /*column*/) {}
   DWELL_INLINE static V::F start() { return V::splat(-__builtin_inff()); }
-  /// Passes over a NaN.
+  /// `max` keeps a NaN in the total, and a mask of all ones brings one in.
   DWELL_INLINE static V::F fold(V::F total, const float* from, auto lanes) {
-    return V::max(load_floats(from, lanes), total);
+    const V::F next = load_floats(from, lanes);
+    return V::as_floats(V::as_integers(V::max(next, total)) | is_nan(next));
   }
   DWELL_INLINE static void finish(float* to, V::F total, auto lanes) {
     store_floats(to, total, lanes);

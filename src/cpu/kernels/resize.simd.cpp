@@ -5,10 +5,15 @@
 namespace dwell::cpu {
 namespace {
 
-/// Not fused, because bytes must round as the reference does.
-template <class Real, class Weight>
+/// Not fused, because bytes must round as the reference does. Their shorter form would make NaN of
+/// an infinity.
+template <class T, class Real, class Weight>
 DWELL_INLINE Real mix(Real low, Real high, Weight weight) {
-  return low + ((high - low) * weight);
+  if constexpr (sizeof(T) == 1) {
+    return low + ((high - low) * weight);
+  } else {
+    return (low * (1.F - weight)) + (high * weight);
+  }
 }
 
 /// For one contiguous channel. The sources of a vector of outputs usually fit in one vector too.
@@ -18,16 +23,16 @@ void stretch_plane(const T* from, int64_t width, const ColumnSamples samples, fl
     const int32_t first = samples.low[x];
     if (samples.high[x + V::kLanes - 1] - first >= V::kLanes) {
       for (int64_t at = x; at < x + V::kLanes; ++at) {
-        line[at] = mix<float>(from[samples.low[at]], from[samples.high[at]], samples.weight[at]);
+        line[at] = mix<T, float>(from[samples.low[at]], from[samples.high[at]], samples.weight[at]);
       }
       continue;
     }
     const V::F near = width - first >= V::kLanes
                           ? load_floats(from + first, Whole{})
                           : load_floats(from + first, static_cast<int>(width - first));
-    V::store(line + x, mix(permute(near, V::load_bytes(samples.low + x) - first),
-                           permute(near, V::load_bytes(samples.high + x) - first),
-                           V::load(samples.weight + x)));
+    V::store(line + x, mix<T>(permute(near, V::load_bytes(samples.low + x) - first),
+                              permute(near, V::load_bytes(samples.high + x) - first),
+                              V::load(samples.weight + x)));
   }
 }
 
@@ -43,7 +48,8 @@ void stretch(const ResizeRow& given, const ColumnSamples& samples, float* line) 
     const T* high = advanced(from, samples.high[x] * input.pitch);
     const float weight = samples.weight[x];
     along_run(input.channels, [&](int64_t at, auto lanes) DWELL_LAMBDA {
-      V::store(line + at, mix(load_floats(low + at, lanes), load_floats(high + at, lanes), weight));
+      V::store(line + at,
+               mix<T>(load_floats(low + at, lanes), load_floats(high + at, lanes), weight));
     });
   }
 }
@@ -55,7 +61,7 @@ void blend(const float* low, const float* high, float weight, const ResizeRow& g
   const int64_t runs = is_flat ? 1 : output.pixels;
   const int64_t length = is_flat ? output.pixels * output.channels : output.channels;
   const auto mixed = [&](int64_t at) DWELL_LAMBDA {
-    return mix(V::load(low + at), V::load(high + at), weight);
+    return mix<T>(V::load(low + at), V::load(high + at), weight);
   };
   for (int64_t run = 0; run < runs; ++run, low += length, high += length) {
     auto* to = reinterpret_cast<T*>(output.data + (run * output.pitch));

@@ -24,7 +24,7 @@ INLINE void produce(const Args a, int n, int c, int y, int x, float* values) {
       EACH(i, 4) {
         const float value = element_of(input_TYPE, quad, i);
         if (!is_inside) continue;
-        values[i] = IS_MAX ? fmax(values[i], value) : values[i] + value;
+        values[i] = IS_MAX ? larger(values[i], value) : values[i] + value;
         bytes[i] += (int)value - IN_ZERO;
       }
     }

@@ -3,7 +3,9 @@
 #define Produced float
 
 INLINE float blend(float low, float high, uint weight) {
-  return low + times(high - low, as_float(weight));
+  const float share = as_float(weight);
+  return input_TYPE == U8 ? low + times(high - low, share)
+                          : times(low, 1.0f - share) + times(high, share);
 }
 
 INLINE void produce(const Args a, int n, int c, int y, int x, float* values) {

@@ -1,9 +1,13 @@
 // Matrix products.
+#include <algorithm>
 #include <array>
+#include <limits>
 
 #include "formats/composites.h"
 #include "formats/einsum.h"
 #include "formats/onnx/operators.h"
+#include "graph/tensors.h"
+#include "ops/cast.h"
 #include "ops/matmul.h"
 #include "ops/rules.h"
 
@@ -44,6 +48,25 @@ Value* heads_of(Translation& node, size_t index, std::string_view attribute) {
   return node.transpose(node.reshape(x, {0, 0, required(heads, attribute), -1}), {0, 2, 1, 3});
 }
 
+Value* attend(Translation& node, Value* scores, Value* values) {
+  return node.add(MatMul(), {node.add(Softmax(), {scores}), values});
+}
+
+/// A query that the mask lets see no key gives zeros, as in ONNX Runtime, where its softmax would
+/// be NaN.
+Value* attend_through(Translation& node, Value* mask, Value* scores, Value* values) {
+  Value* largest = node.precompute(node.reduce(Reduce::Kind::max, mask, {-1}));
+  Value* is_blind = node.precompute(node.compare(
+      Compare::Kind::equal, largest, node.scalar(-std::numeric_limits<float>::infinity())));
+  if (is_blind->constant &&
+      std::ranges::count(to_vector<float>(cast(*is_blind->constant, DType::f32)), 1) == 0) {
+    return attend(node, add_mask(node, scores, mask), values);
+  }
+  Value* zero = node.scalar(0);
+  Value* y = attend(node, add_mask(node, scores, node.where(is_blind, zero, mask)), values);
+  return node.combine(Function::mul, y, node.where(is_blind, zero, node.scalar(1)));
+}
+
 /// The form that vision transformers use: without a cache, and with a key for each head.
 Value* attention(Translation& node) {
   for (const size_t cache : {4, 5, 6}) {
@@ -59,13 +82,20 @@ Value* attention(Translation& node) {
       given ? node.scalar(*given) : node.combine(Function::pow, depth, node.scalar(-0.5F));
   Value* scores = node.add(
       MatMul(), {node.combine(Function::mul, queries, scale), node.transpose(keys, {0, 1, 3, 2})});
-  if (Value* mask = node.optional_input(3)) {
-    require<UnsupportedError>(mask->rank() > 0 && may_equal(mask->shape.back(), keys->shape[2]),
-                              "a mask that does not cover all keys is not supported");
-    scores = add_mask(node, scores, mask);
+  Value* mask = node.optional_input(3);
+  require<UnsupportedError>(
+      mask == nullptr || (mask->rank() > 0 && may_equal(mask->shape.back(), keys->shape[2])),
+      "a mask that does not cover all keys is not supported");
+  Value* causal = node.attributes.flag("is_causal") ? causal_mask(node, scores) : nullptr;
+  Value* values = heads_of(node, 2, "kv_num_heads");
+  Value* y = nullptr;
+  if (mask != nullptr) {
+    if (mask->dtype == DType::boolean) mask = add_mask(node, node.scalar(0), mask);
+    y = attend_through(node, causal != nullptr ? add_mask(node, mask, causal) : mask, scores,
+                       values);
+  } else {
+    y = attend(node, causal != nullptr ? add_mask(node, scores, causal) : scores, values);
   }
-  if (node.attributes.flag("is_causal")) scores = add_mask(node, scores, causal_mask(node, scores));
-  Value* y = node.add(MatMul(), {node.add(Softmax(), {scores}), heads_of(node, 2, "kv_num_heads")});
   return node.input(0)->rank() == 4 ? y : node.reshape(node.transpose(y, {0, 2, 1, 3}), {0, 0, -1});
 }
 
