@@ -1,0 +1,10 @@
+"""Random ONNX graphs, on which each device is compared with `reference`, and that with ONNX Runtime.
+
+`generate` makes a graph from a seed, `compare` says what counts as equal, and `peer` where ONNX
+Runtime cannot be followed. `python -m random_graphs` checks any range of seeds.
+"""
+
+import os
+
+# ONNX Runtime reads this when it is imported, and otherwise reports usage over the network.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,60 @@
+"""Runs one random graph everywhere, and lists what differs."""
+
+import os
+from unittest import mock
+
+import dwell
+from random_graphs import peer
+from random_graphs.compare import difference, magnitudes
+from random_graphs.generate import generate
+
+PEER = "onnxruntime"
+
+
+class Trial:
+    def __init__(self, seed):
+        self.sample = generate(seed)
+        self.contents = self.sample.model.SerializeToString()
+        reference = dwell.load(self.contents, "reference", outputs=list(self.sample.tensors))
+        self.expected = reference.run(self.sample.feeds)
+        self.magnitudes = magnitudes(self.sample.model.graph, self.expected)
+
+    def against_device(self, device):
+        with mock.patch.dict(os.environ, self.sample.environment):
+            model = dwell.load(self.contents, device, threads=self.sample.threads)
+            results = model.run(self.sample.feeds)
+        for output in self.sample.model.graph.output:
+            exact = self.sample.tensors[output.name].exact
+            yield from self.compare(output.name, results[output.name], exact)
+
+    def against_peer(self):
+        for name, tensor in self.sample.tensors.items():
+            if self.expected[name].shape != tensor.shape:
+                yield f"{name}: reference has {self.expected[name].shape}, not {tensor.shape}"
+        for name, array, ignored in peer.run_layers(self.sample, self.expected):
+            tensor = self.sample.tensors[name]
+            # It computes a QDQ layer in float, and so may round to the other neighbour.
+            yield from self.compare(name, array, tensor.exact and not tensor.quantization, ignored)
+
+    def compare(self, name, array, exact, ignored=False):
+        expected, magnitude = self.expected[name], self.magnitudes[name]
+        if found := difference(array, expected, exact=exact, magnitude=magnitude, ignored=ignored):
+            yield f"{name}: {found}"
+
+
+def mismatches(seed, engines):
+    """One line for each engine that refuses the graph or disagrees with `reference`."""
+    try:
+        trial = Trial(seed)
+    except dwell.Error as error:
+        return [f"seed {seed}, reference: {error}"]
+    lines = []
+    for engine in engines:
+        try:
+            found = trial.against_peer() if engine == PEER else trial.against_device(engine)
+            problem = next(found, None)
+        except Exception as error:
+            problem = repr(error)
+        if problem:
+            lines.append(f"seed {seed}, {engine}: {problem}")
+    return lines
