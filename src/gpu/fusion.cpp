@@ -61,8 +61,11 @@ class Fuser {
   };
 
   void add(const Call& call) {
+    // A driver's compiler takes more than linear time in the length of a kernel.
+    constexpr size_t kMostFollowers = 8;
     const bool follows = entry_of(call).role == Role::elementwise && !stages_.empty() &&
                          role_of(stages_.back()) <= Role::elementwise &&
+                         stages_.back().followers.size() < kMostFollowers &&
                          stages_.back().output().shape == call.outputs[0].shape &&
                          is_only_for(stages_.back().output(), call);
     if (follows) {

@@ -13,6 +13,26 @@ namespace {
 
 bool is_needed(const Value* value) { return value->is_output || !value->users.empty(); }
 
+void list_use(Node& node, size_t index) {
+  Value* input = node.inputs[index];
+  if (input == nullptr) return;
+  node.listed_at[index] = input->users.size();
+  input->users.push_back(&node);
+  input->read_as.push_back(index);
+}
+
+/// The value's last use fills the gap.
+void unlist_use(const Node& node, size_t index) {
+  Value* input = node.inputs[index];
+  if (input == nullptr) return;
+  const size_t gap = node.listed_at[index];
+  input->users[gap] = input->users.back();
+  input->read_as[gap] = input->read_as.back();
+  input->users[gap]->listed_at[input->read_as[gap]] = gap;
+  input->users.pop_back();
+  input->read_as.pop_back();
+}
+
 }  // namespace
 
 std::string Node::label() const {
@@ -26,6 +46,7 @@ Graph Graph::clone() const {
   for (const Value& value : values_) {
     Value& twin = copy.values_.emplace_back(value);
     twin.users.clear();
+    twin.read_as.clear();
     twins[&value] = &twin;
   }
   const auto twins_of = [&](std::vector<Value*> values) {
@@ -41,7 +62,9 @@ Graph Graph::clone() const {
     for (Value* output : twin.outputs) output->producer = &twin;
   }
   copy.inputs_ = twins_of(inputs_);
-  for (const auto& [name, value] : outputs_) copy.outputs_.push_back({name, twins.at(value)});
+  std::vector<Output> outputs = outputs_;
+  for (Output& output : outputs) output.value = twins.at(output.value);
+  copy.set_outputs(std::move(outputs));
   copy.size_names = size_names;
   return copy;
 }
@@ -54,9 +77,17 @@ std::vector<Node*> Graph::snapshot() {
   return present;
 }
 
-Value* Graph::find(const std::string& name) {
-  const auto found = std::ranges::find(values_, name, &Value::name);
-  return name.empty() || found == values_.end() ? nullptr : &*found;
+std::unordered_map<std::string_view, Value*> Graph::by_name() {
+  std::unordered_map<std::string_view, Value*> named;
+  for (Value& value : values_) {
+    if (!value.name.empty()) named.emplace(value.name, &value);
+  }
+  return named;
+}
+
+std::span<const size_t> Graph::output_indices(const Value* value) const {
+  const auto found = output_indices_.find(value);
+  return found != output_indices_.end() ? found->second : std::span<const size_t>();
 }
 
 Value* Graph::add_input(std::string name, DType dtype, Shape shape) {
@@ -95,29 +126,42 @@ Node* Graph::add_node(std::shared_ptr<const Op> op, std::vector<Value*> inputs,
 void Graph::set_outputs(std::vector<Output> outputs) {
   for (const Output& output : outputs_) output.value->is_output = false;
   outputs_ = std::move(outputs);
-  for (const Output& output : outputs_) output.value->is_output = true;
+  output_indices_.clear();
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    outputs_[index].value->is_output = true;
+    output_indices_[outputs_[index].value].push_back(index);
+  }
 }
 
 void Graph::set_inputs(Node& node, std::vector<Value*> inputs) {
-  for (Value* input : node.inputs) {
-    if (input != nullptr) input->users.erase(std::ranges::find(input->users, &node));
-  }
+  for (size_t index = 0; index < node.inputs.size(); ++index) unlist_use(node, index);
   node.inputs = std::move(inputs);
-  for (Value* input : node.inputs) {
-    if (input != nullptr) input->users.push_back(&node);
-  }
+  node.listed_at.resize(node.inputs.size());
+  for (size_t index = 0; index < node.inputs.size(); ++index) list_use(node, index);
+}
+
+void Graph::set_input(Node& node, size_t index, Value* value) {
+  node.inputs.resize(std::max(node.inputs.size(), index + 1));
+  node.listed_at.resize(node.inputs.size());
+  unlist_use(node, index);
+  node.inputs[index] = value;
+  list_use(node, index);
 }
 
 void Graph::replace(Value* from, Value* to) {
   if (from == to) return;
-  for (Node* user : from->users) {
-    *std::ranges::find(user->inputs, from) = to;
-    to->users.push_back(user);
+  for (size_t use = 0; use < from->users.size(); ++use) {
+    Node& user = *from->users[use];
+    user.inputs[from->read_as[use]] = to;
+    list_use(user, from->read_as[use]);
   }
   from->users.clear();
+  from->read_as.clear();
   if (!from->is_output) return;
-  for (Output& output : outputs_) {
-    if (output.value == from) output.value = to;
+  const auto moved = output_indices_.extract(from);
+  for (const size_t index : moved.mapped()) {
+    outputs_[index].value = to;
+    output_indices_[to].push_back(index);
   }
   from->is_output = false;
   to->is_output = true;

@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "dwell/tensor.h"
@@ -31,8 +33,10 @@ struct Value {
   std::optional<Shape> elements;
 
   Node* producer = nullptr;
-  /// One entry per use, so a node that reads the value twice is listed twice.
+  /// One entry per use, so a node that reads the value twice is listed twice, in no set order.
   std::vector<Node*> users;
+  /// For each of `users`, which of its inputs this value is.
+  std::vector<size_t> read_as;
   bool is_output = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
@@ -62,6 +66,8 @@ struct Node {
   std::shared_ptr<const Op> op;
   /// An absent optional input is null. Change them through `Graph`, which tracks users.
   std::vector<Value*> inputs;
+  /// For each of `inputs`, where its `users` list this use, so that no edit has to search them.
+  std::vector<size_t> listed_at;
   std::vector<Value*> outputs;
   /// Names of the file's nodes that this one stands for.
   std::vector<std::string> sources;
@@ -103,8 +109,10 @@ class Graph {
   const std::list<Node>& nodes() const { return nodes_; }
   /// The nodes now present. Pointers stay valid until `sweep`, whatever a pass changes.
   std::vector<Node*> snapshot();
-  /// The value that has this name in the file, or null.
-  Value* find(const std::string& name);
+  /// The values that have a name in the file.
+  std::unordered_map<std::string_view, Value*> by_name();
+  /// Where `value` stands among the outputs.
+  std::span<const size_t> output_indices(const Value* value) const;
 
   Value* add_input(std::string name, DType dtype, Shape shape);
   Value* add_constant(Tensor data, std::optional<Quantization> quantization = {});
@@ -121,6 +129,8 @@ class Graph {
 
   void set_outputs(std::vector<Output> outputs);
   static void set_inputs(Node& node, std::vector<Value*> inputs);
+  /// Adds absent inputs up to `index` if the node has fewer.
+  static void set_input(Node& node, size_t index, Value* value);
   /// Makes every user of `from`, and every output, take `to` instead.
   void replace(Value* from, Value* to);
   /// Detaches a node whose outputs nothing uses, and then the producers that this leaves unused.
@@ -142,6 +152,7 @@ class Graph {
   std::list<Node> nodes_;
   std::vector<Value*> inputs_;
   std::vector<Output> outputs_;
+  std::unordered_map<const Value*, std::vector<size_t>> output_indices_;
 };
 
 }  // namespace dwell

@@ -91,11 +91,13 @@ void verify_structure(const Graph& graph) {
   for (const Value* input : graph.inputs()) define(input);
   for (const Node& node : graph.nodes()) {
     if (!node.op) continue;
-    for (const Value* input : node.inputs) {
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const Value* input = node.inputs[index];
       if (input == nullptr) continue;
       --read(input);
-      check_users(
-          input, std::ranges::count(input->users, &node) == std::ranges::count(node.inputs, input));
+      const size_t use = node.listed_at.at(index);
+      check_users(input, use < input->users.size() && input->users[use] == &node &&
+                             input->read_as.at(use) == index);
     }
     for (const Value* output : node.outputs) {
       if (output->producer != &node) fail(node.label(), " is not the producer of its output");

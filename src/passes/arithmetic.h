@@ -20,6 +20,13 @@ struct Operation {
 
 using Operations = std::vector<Operation>;
 
+/// Whether two programs may become one. Each join copies the first, so without a limit a long
+/// chain would take quadratic time, for no gain once memory is no longer what it waits for.
+inline bool can_join(size_t first_steps, size_t second_steps) {
+  constexpr size_t kLongestProgram = 32;
+  return first_steps + second_steps <= kLongestProgram;
+}
+
 inline Operation unary_step(Function function, float alpha = 0, float beta = 0) {
   return {{.function = function, .alpha = alpha, .beta = beta}};
 }

@@ -75,6 +75,9 @@ bool ChannelMaps::trace(const Node& node) {
   if (!node.op || !is_image(*node.output()) || !is_per_tensor(*node.output())) return false;
   std::optional<ChannelMap> map = map_of(node);
   if (!map || map->channels.empty()) return false;
+  // Every map keeps the names of all the nodes behind it, so a long chain starts afresh.
+  constexpr size_t kLongestChain = 64;
+  if (map->sources.size() > kLongestChain) return false;
   const bool can_repeat = node.as<Concat>() != nullptr || node.as<Gather>() != nullptr;
   if (can_repeat && has_repeats(*map)) return false;
   map->sources.insert(map->sources.end(), node.sources.begin(), node.sources.end());

@@ -35,6 +35,7 @@ void fuse_epilogues(Graph& graph) {
     const auto* producer = made_by<Conv>(&sum);
     if (producer == nullptr || producer->dequantizes || sum.only_user() == nullptr) continue;
     Operations operations = operations_of(*node);
+    if (!can_join(producer->epilogue.size(), operations.size())) continue;
     const auto suits = [&](const Operation& operation) { return suits_epilogue(operation, sum); };
     if (!std::ranges::all_of(operations, suits)) continue;
     for (Operation& operation : operations) look_through_channel_pad(*node, operation);

@@ -10,6 +10,9 @@
 namespace dwell::passes {
 namespace {
 
+/// Each hoist rebuilds the views that it passes, so an endless run of them must stop it.
+constexpr size_t kMostViews = 8;
+
 bool is_elementwise(const Node& node) {
   return node.as<Elementwise>() != nullptr || node.as<Lookup>() != nullptr;
 }
@@ -55,6 +58,7 @@ void hoist(Graph& graph, Node& node) {
   std::vector<Node*> views;
   Value* image = node.inputs[0];
   while (image->only_user() != nullptr && image->producer != nullptr && is_view(*image->producer)) {
+    if (views.size() == kMostViews) return;
     views.insert(views.begin(), image->producer);
     image = image->producer->inputs[0];
   }

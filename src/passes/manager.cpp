@@ -12,6 +12,7 @@
 #include "ops/convert.h"
 #include "passes/list.h"
 #include "passes/passes.h"
+#include "passes/wiring.h"
 
 namespace dwell {
 namespace {
@@ -53,12 +54,16 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
-void run_pass(Graph& graph, const passes::Pass& pass) {
+/// Most passes find nothing to do, and in a graph that outgrows the cache the checks after them
+/// would take most of the load's time.
+void run_pass(Graph& graph, const passes::Pass& pass, passes::Wiring& wiring) {
   try {
     pass.run(graph);
+    if (wiring.matches(graph)) return;
     graph.sweep();
     graph.infer();
     verify_structure(graph);
+    wiring = passes::Wiring(graph);
   } catch (const Error&) {
     rethrow_in(text("pass ", pass.name));
   }
@@ -75,9 +80,10 @@ void run_passes(Graph& graph, const PassOptions& options) {
   dumper.dump(graph, "trim");
 
   const bool quantized = is_quantized(graph);
+  passes::Wiring wiring(graph);
   for (const passes::Pass& pass : passes::pass_list()) {
     if (pass.purpose == passes::Purpose::integer_form ? !quantized : !options.optimize) continue;
-    run_pass(graph, pass);
+    run_pass(graph, pass, wiring);
     dumper.dump(graph, pass.name);
   }
 }

@@ -24,7 +24,7 @@ void merge_elementwise(Graph& graph) {
   for (Node* node : graph.snapshot()) {
     if (!can_merge(node)) continue;
     const Value* link = node->inputs[0];
-    const Node* first = link->producer;
+    Node* first = link->producer;
     // A link in 8 bits is rounded, so it has to stay.
     if (link->dtype != DType::f32 || link->only_user() == nullptr) continue;
     if (!can_merge(first) || is_enlarged(*link, *node->output())) continue;
@@ -33,8 +33,9 @@ void merge_elementwise(Graph& graph) {
     const auto reads_link = [&](const Operation& operation) { return operation.operand == link; };
     if (std::ranges::any_of(later, reads_link)) continue;
     Operations operations = operations_of(*first);
+    if (!can_join(operations.size(), later.size())) continue;
     operations.insert(operations.end(), later.begin(), later.end());
-    inherit_sources(*node, *first);
+    take_sources(*node, *first);
     set_operations(*node, first->inputs[0], operations);
   }
 }

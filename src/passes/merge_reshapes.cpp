@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "ops/reshape.h"
 #include "passes/list.h"
@@ -36,10 +37,13 @@ std::optional<Shape> constant_target(const Value& x, const Value& y) {
 }  // namespace
 
 void merge_reshapes(Graph& graph) {
+  // Where each chain began, so that one that cannot be merged is not walked again and again.
+  std::unordered_map<const Value*, Value*> origins;
   for (Node* node : graph.snapshot()) {
     if (!keeps_order(node)) continue;
     Value* x = node->inputs[0];
-    while (keeps_order(x->producer)) x = x->producer->inputs[0];
+    while (keeps_order(x->producer)) x = origins.contains(x) ? origins[x] : x->producer->inputs[0];
+    origins[node->output()] = x;
     if (same_shape(*x, *node->output())) {
       bypass(graph, *node, x);
       continue;

@@ -119,6 +119,9 @@ bool pick(View& view, const Node& gather) {
 }
 
 bool follow(View& view, const Node& node) {
+  // Every value on the way keeps the names of all the nodes before it.
+  constexpr size_t kLongestDetour = 64;
+  if (view.sources.size() > kLongestDetour) return false;
   const Value& result = *node.output();
   if (!result.has_shape || result.quantization != view.source->quantization) return false;
   view.sources.insert(view.sources.end(), node.sources.begin(), node.sources.end());

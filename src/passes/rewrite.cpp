@@ -1,24 +1,34 @@
 #include "passes/rewrite.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "graph/tensors.h"
 #include "ops/known.h"
 
 namespace dwell::passes {
+namespace {
 
-void set_input(Node& node, size_t index, Value* value) {
-  std::vector<Value*> inputs = node.inputs;
-  inputs.resize(std::max(inputs.size(), index + 1));
-  inputs[index] = value;
-  Graph::set_inputs(node, std::move(inputs));
+void drop_repeats(std::vector<std::string>& names) {
+  std::unordered_set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
 }
 
+}  // namespace
+
 void add_sources(Node& node, const std::vector<std::string>& sources) {
+  // Thousands of nodes can fold into one, so a long list is searched only when it has to grow.
+  constexpr size_t kLongestSearched = 64;
+  std::vector<std::string>& names = node.sources;
+  if (&names == &sources) return;
   for (const std::string& source : sources) {
-    if (std::ranges::find(node.sources, source) == node.sources.end()) {
-      node.sources.push_back(source);
+    if (names.size() <= kLongestSearched) {
+      if (std::ranges::find(names, source) != names.end()) continue;
+    } else if (names.size() == names.capacity()) {
+      drop_repeats(names);
+      names.reserve(2 * names.size());
     }
+    names.push_back(source);
   }
 }
 
@@ -31,6 +41,11 @@ void inherit_sources(Node& node, const Node& earlier) {
   const std::vector<std::string> own = std::exchange(node.sources, earlier.sources);
   add_sources(node, own);
   if (node.note.empty()) node.note = earlier.note;
+}
+
+void take_sources(Node& node, Node& earlier) {
+  std::swap(node.sources, earlier.sources);
+  absorb_sources(node, earlier);
 }
 
 void bypass(Graph& graph, Node& node, Value* value) {

@@ -23,14 +23,18 @@ void set_op(Node& node, Kind op) {
   node.op = std::make_shared<const Kind>(std::move(op));
 }
 
-void set_input(Node& node, size_t index, Value* value);
+inline void set_input(Node& node, size_t index, Value* value) {
+  Graph::set_input(node, index, value);
+}
 
-/// Records that `node` also stands for these nodes of the file.
+/// Records that `node` also stands for these nodes of the file. A long list may repeat a name.
 void add_sources(Node& node, const std::vector<std::string>& sources);
 /// Records that `node` also does the work of `other`, which came after it.
 void absorb_sources(Node& node, const Node& other);
 /// The same for a node that came before it.
 void inherit_sources(Node& node, const Node& earlier);
+/// The same without a copy, for a node that is about to be removed.
+void take_sources(Node& node, Node& earlier);
 
 /// Removes `node`, whose users take the existing `value` in place of its output.
 void bypass(Graph& graph, Node& node, Value* value);

@@ -99,10 +99,11 @@ void simplify_arithmetic(Graph& graph) {
 
     Value* x = node->inputs[0];
     if (Node* first = private_arithmetic(x);
-        first != nullptr && is_unary(*first) && is_unary(*node)) {
+        first != nullptr && is_unary(*first) && is_unary(*node) &&
+        can_join(first->as<Elementwise>()->program.size(), operations.size())) {
       const Operations earlier = operations_of(*first);
       operations.insert(operations.begin(), earlier.begin(), earlier.end());
-      inherit_sources(*node, *first);
+      take_sources(*node, *first);
       x = first->inputs[0];
     }
 

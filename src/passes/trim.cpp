@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <utility>
+#include <unordered_set>
 
 #include "graph/errors.h"
 #include "passes/list.h"
@@ -7,23 +6,23 @@
 namespace dwell::passes {
 namespace {
 
-Value* find_tensor(Graph& graph, const std::string& name) {
-  const auto output = std::ranges::find(graph.outputs(), name, &Output::name);
-  Value* value = output != graph.outputs().end() ? output->value : graph.find(name);
-  require<InputError>(value != nullptr, "the model has no tensor named '", name, "'");
-  return value;
+std::vector<Output> find_tensors(Graph& graph, const std::vector<std::string>& names) {
+  auto values = graph.by_name();
+  for (const Output& output : graph.outputs()) values[output.name] = output.value;
+  std::unordered_set<std::string_view> asked;
+  std::vector<Output> found;
+  for (const std::string& name : names) {
+    require<InputError>(asked.insert(name).second, "output '", name, "' is asked for twice");
+    require<InputError>(values.contains(name), "the model has no tensor named '", name, "'");
+    found.push_back({name, values.at(name)});
+  }
+  return found;
 }
 
 }  // namespace
 
 void trim(Graph& graph, const std::vector<std::string>& outputs) {
-  std::vector<Output> kept;
-  for (const std::string& name : outputs) {
-    require<InputError>(std::ranges::find(kept, name, &Output::name) == kept.end(), "output '",
-                        name, "' is asked for twice");
-    kept.push_back({name, find_tensor(graph, name)});
-  }
-  if (!kept.empty()) graph.set_outputs(std::move(kept));
+  if (!outputs.empty()) graph.set_outputs(find_tensors(graph, outputs));
   graph.sweep();
 }
 

@@ -1,29 +1,15 @@
 #include "plan/arena.h"
 
 #include <algorithm>
-#include <array>
-#include <limits>
-#include <optional>
+#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "plan/packing.h"
 #include "plan/pitches.h"
 
 namespace dwell {
 namespace {
-
-/// Memory that is live from step `first` to step `last`. It holds one buffer, or several that
-/// overwrite one another in turn.
-struct Span {
-  int64_t first = 0;
-  int64_t last = 0;
-  int64_t bytes = 0;
-  int64_t offset = 0;
-  std::vector<int> buffers;
-
-  int64_t steps() const { return last - first + 1; }
-  bool meets(const Span& other) const { return first <= other.last && other.first <= last; }
-};
 
 template <class Visitor>
 void for_each_tensor(const Step& step, Visitor visit) {
@@ -82,47 +68,15 @@ void overwrite_in_place(const Plan& plan, int64_t index, std::vector<Span>& span
   }
 }
 
-std::vector<int64_t> live_bytes_by_step(const std::vector<Span>& spans, size_t steps) {
-  std::vector<int64_t> live(steps, 0);
+int64_t most_live_bytes(const std::vector<Span>& spans, size_t steps) {
+  std::vector<int64_t> live(steps + 1, 0);
   for (const Span& span : spans) {
-    for (int64_t step = span.first; step <= span.last; ++step) live[step] += span.bytes;
+    live[span.first] += span.bytes;
+    live[span.last + 1] -= span.bytes;
   }
-  return live;
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  return std::ranges::max(live);
 }
-
-/// Puts each span in turn into the smallest gap that holds it, and returns the arena's size.
-int64_t pack(std::vector<Span>& spans) {
-  std::vector<const Span*> by_offset;
-  int64_t total = 0;
-  for (Span& span : spans) {
-    std::optional<int64_t> best;
-    int64_t best_gap = std::numeric_limits<int64_t>::max();
-    int64_t end = 0;
-    for (const Span* other : by_offset) {
-      if (!span.meets(*other)) continue;
-      const int64_t gap = other->offset - end;
-      if (gap >= span.bytes && gap < best_gap) {
-        best = end;
-        best_gap = gap;
-      }
-      end = std::max(end, other->offset + other->bytes);
-    }
-    span.offset = best.value_or(end);
-    by_offset.insert(std::ranges::upper_bound(by_offset, span.offset, {}, &Span::offset), &span);
-    total = std::max(total, span.offset + span.bytes);
-  }
-  return total;
-}
-
-/// The highest goes first.
-using Priority = int64_t (*)(const Span&);
-constexpr std::array<Priority, 4> kOrders = {
-    [](const Span& span) { return span.bytes; },
-    [](const Span& span) { return span.bytes * span.steps(); },
-    [](const Span& span) { return -span.first; },
-    [](const Span& span) { return span.last; },
-};
-constexpr int kTriesPerOrder = 8;
 
 }  // namespace
 
@@ -133,25 +87,10 @@ void lay_out_arena(Plan& plan) {
   }
   std::erase_if(spans, [](const Span& span) { return span.buffers.empty(); });
   if (spans.empty()) return;
-  plan.live_bytes = std::ranges::max(live_bytes_by_step(spans, plan.steps.size()));
-
-  plan.arena_bytes = std::numeric_limits<int64_t>::max();
-  for (const Priority priority : kOrders) {
-    std::ranges::stable_sort(spans, std::greater(), priority);
-    for (int attempt = 0; attempt < kTriesPerOrder; ++attempt) {
-      const int64_t bytes = pack(spans);
-      if (bytes < plan.arena_bytes) {
-        plan.arena_bytes = bytes;
-        for (const Span& span : spans) {
-          for (const int buffer : span.buffers) plan.buffers[buffer].place = span.offset;
-        }
-      }
-      if (plan.arena_bytes == plan.live_bytes) return;
-      // The span that ended on top found no gap, so let it choose first.
-      const auto top = std::ranges::max_element(
-          spans, {}, [](const Span& span) { return span.offset + span.bytes; });
-      std::rotate(spans.begin(), top, top + 1);
-    }
+  plan.live_bytes = most_live_bytes(spans, plan.steps.size());
+  plan.arena_bytes = pack_spans(spans, plan.live_bytes);
+  for (const Span& span : spans) {
+    for (const int buffer : span.buffers) plan.buffers[buffer].place = span.offset;
   }
 }
 

@@ -1,5 +1,4 @@
-// Buffers that are never live in the same step share memory. The tightest packing is NP-hard to
-// find, so a few greedy orders are tried, and the best is kept.
+// Buffers that are never live in the same step share memory.
 #pragma once
 
 #include <cstdint>

@@ -86,18 +86,23 @@ class LayoutChooser {
 
   /// What later nodes lose if `value` lies like this. One reorder serves all of them, so it is
   /// never more than that.
-  int64_t penalty(const Value& value, const Descriptor& lying) const {
+  int64_t penalty(const Value& value, const Descriptor& lying, int depth = 0) const {
+    if (depth > kDeepestViews) return 0;
     const int64_t reorder = reorder_cost(value);
     int64_t total = value.is_output && !lying.is_dense(Layout::planar) ? reorder : 0;
-    for (const Node* user : value.users) {
+    for (size_t use = 0; use < value.users.size() && total < reorder; ++use) {
+      const Node* user = value.users[use];
       const auto found = options_.find(user);
       if (found == options_.end()) continue;
       int64_t least = reorder;
       if (found->second.is_view) {
-        if (const auto view = view_of(*user, lying)) least = penalty(*user->output(), *view);
+        if (const auto view = view_of(*user, lying)) {
+          least = penalty(*user->output(), *view, depth + 1);
+        }
       } else {
         for (const Candidate& candidate : found->second.candidates) {
-          if (candidate.cost < least && takes(*user, candidate, value, lying)) {
+          if (candidate.cost < least &&
+              candidate.reads(*user, value.read_as[use]).is_met_by(lying)) {
             least = candidate.cost;
           }
         }
@@ -105,16 +110,6 @@ class LayoutChooser {
       total += least;
     }
     return std::min(total, reorder);
-  }
-
-  static bool takes(const Node& node, const Candidate& candidate, const Value& value,
-                    const Descriptor& lying) {
-    for (size_t input = 0; input < node.inputs.size(); ++input) {
-      if (node.inputs[input] == &value && !candidate.reads(node, input).is_met_by(lying)) {
-        return false;
-      }
-    }
-    return true;
   }
 
   bool needs_reorder(const Node& node, const Candidate& candidate, size_t input) const {

@@ -7,6 +7,9 @@
 namespace dwell {
 namespace {
 
+/// Each move takes time in proportion to its distance.
+constexpr int64_t kFarthestMove = 256;
+
 struct Footprint {
   std::set<int> reads;
   std::set<int> writes;
@@ -51,7 +54,8 @@ void hoist_shrinking_steps(Plan& plan) {
     if (saving <= 0) continue;
     // No element is written twice before the arena is laid out, so only writers are dependencies.
     int64_t target = step;
-    while (target > 0 && !intersect(own.reads, footprints[target - 1].writes) &&
+    const int64_t earliest = std::max<int64_t>(0, step - kFarthestMove);
+    while (target > earliest && !intersect(own.reads, footprints[target - 1].writes) &&
            !intersect(freed, footprints[target - 1].reads)) {
       --target;
     }

@@ -21,7 +21,7 @@ class PlaceChooser {
     for (int64_t index = 0; const Output& output : graph.outputs()) {
       places_.outputs.push_back(add_buffer(plan_, *output.value, Layout::planar,
                                            {.home = Buffer::Home::output, .place = index++}));
-      destinations_[output.value].push_back(places_.outputs.back());
+      add_destination(output.value, places_.outputs.back());
     }
     for (const Node& node : std::views::reverse(graph.nodes())) visit(node);
     return std::move(places_);
@@ -44,10 +44,15 @@ class PlaceChooser {
     if (choice->second.kernel == nullptr) pass_to_inputs(node, places_.stored[node.output()]);
   }
 
+  void add_destination(const Value* value, Descriptor destination) {
+    std::vector<Descriptor>& destinations = destinations_[value];
+    if (destinations.size() < kMostPlaces) destinations.push_back(std::move(destination));
+  }
+
   void pass_to_inputs(const Node& node, const Descriptor& result) {
     if (auto parts = parts_of(node, result)) {
       for (size_t input = 0; input < parts->size(); ++input) {
-        destinations_[node.inputs[input]].push_back(std::move((*parts)[input]));
+        add_destination(node.inputs[input], std::move((*parts)[input]));
       }
     }
   }
@@ -66,23 +71,22 @@ class PlaceChooser {
   }
 
   /// Whether a reader that takes `value` as it would lie `alone` needs a copy once it is `moved`.
-  bool disturbs_readers(const Value& value, const Descriptor& alone,
-                        const Descriptor& moved) const {
-    for (const Node* user : value.users) {
+  bool disturbs_readers(const Value& value, const Descriptor& alone, const Descriptor& moved,
+                        int depth = 0) const {
+    if (depth > kDeepestViews) return false;
+    for (size_t use = 0; use < value.users.size(); ++use) {
+      const Node* user = value.users[use];
       if (is_empty(*user)) continue;
       const auto choice = choices_.find(user);
       if (choice == choices_.end()) {
         if (view_of(*user, alone) && !view_of(*user, moved)) return true;
         if (disturbs_readers(*user->output(), view_or_reorder(*user, alone),
-                             view_or_reorder(*user, moved))) {
+                             view_or_reorder(*user, moved), depth + 1)) {
           return true;
         }
       } else if (choice->second.kernel != nullptr) {
-        for (size_t input = 0; input < user->inputs.size(); ++input) {
-          if (user->inputs[input] != &value) continue;
-          const Need need = choice->second.reads(*user, input);
-          if (need.is_met_by(alone) && !need.is_met_by(moved)) return true;
-        }
+        const Need need = choice->second.reads(*user, value.read_as[use]);
+        if (need.is_met_by(alone) && !need.is_met_by(moved)) return true;
       }
     }
     return false;

@@ -83,9 +83,8 @@ class StepWriter {
   /// Runs as soon as the value exists, so that it need not stay in the arena, and so that later
   /// readers can share the copy.
   void deliver_outputs(Value& value) {
-    if (!value.is_output) return;
-    for (size_t index = 0; index < places_.outputs.size(); ++index) {
-      if (plan_.graph.outputs()[index].value == &value) deliver(value, places_.outputs[index], {});
+    for (const size_t index : plan_.graph.output_indices(&value)) {
+      deliver(value, places_.outputs[index], {});
     }
   }
 
@@ -96,7 +95,9 @@ class StepWriter {
     const bool is_there = std::ranges::any_of(forms_[&value], [&](const Descriptor& form) {
       return form.buffer == destination.buffer && same_offsets(form, destination);
     });
-    if (!is_there) add_copy(value, destination, sources);
+    if (is_there) return;
+    add_copy(value, destination, sources);
+    if (forms_[&value].size() > kMostPlaces) forms_[&value].pop_back();
   }
 
   void add_copy(Value& value, const Descriptor& destination,
@@ -156,7 +157,7 @@ class StepWriter {
   const Choices& choices_;
   const Places& places_;
   const Selector& selector_;
-  /// Every place where a tensor lies so far.
+  /// The places where a tensor lies so far.
   std::unordered_map<const Value*, std::vector<Descriptor>> forms_;
   std::unordered_map<const Value*, std::vector<Descriptor>> constant_forms_;
 };

@@ -11,6 +11,12 @@
 
 namespace dwell {
 
+/// How many views in a row the planner looks through for a tensor's readers, and how many of the
+/// places that a tensor is copied to it keeps in mind. Past these it may make a needless copy, but
+/// its time stays linear in the graph's size, and its stack shallow.
+inline constexpr int kDeepestViews = 8;
+inline constexpr size_t kMostPlaces = 8;
+
 /// Whether the node has no element to make.
 bool is_empty(const Node& node);
 /// Whether the node's output is a view of input 0, at least when that is dense and planar.

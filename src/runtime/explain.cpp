@@ -88,12 +88,13 @@ void list_nodes(const Plan& plan, std::vector<StepInfo>& steps) {
   }
   const StepOfNode calls = step_of;
   add_neighbours(plan.graph, step_of);
+  std::vector<std::unordered_set<std::string_view>> listed(steps.size());
   for (const Node& node : plan.graph.nodes()) {
     if (!step_of.contains(&node)) continue;
-    std::vector<std::string>& names = steps[step_of.at(&node)].nodes;
+    const size_t step = step_of.at(&node);
     for (const std::string& name : node.sources) {
       const bool is_elsewhere = !calls.contains(&node) && called.contains(name);
-      if (!is_elsewhere && std::ranges::count(names, name) == 0) names.push_back(name);
+      if (!is_elsewhere && listed[step].insert(name).second) steps[step].nodes.push_back(name);
     }
   }
 }

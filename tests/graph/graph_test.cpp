@@ -43,7 +43,30 @@ TEST_F(SmallGraph, ReplacingMovesEveryUse) {
   EXPECT_EQ(complaint(), "");
   graph.sweep();
   EXPECT_EQ(graph.nodes().size(), 2);
-  EXPECT_EQ(graph.find("value1"), nullptr);
+  EXPECT_FALSE(graph.by_name().contains("value1"));
+}
+
+TEST_F(SmallGraph, UsersStayExactAsOneUseAfterAnotherMoves) {
+  Node& product = *square->producer;
+  Node& first = *positive->producer;
+  Graph::set_input(product, 0, x);
+  EXPECT_THAT(positive->users, ElementsAre(&product));
+  EXPECT_THAT(positive->read_as, ElementsAre(1));
+  EXPECT_EQ(complaint(), "");
+  Graph::set_input(product, 1, x);
+  Graph::remove(first);
+  EXPECT_THAT(x->users, ElementsAre(&product, &product));
+  EXPECT_EQ(complaint(), "");
+}
+
+TEST_F(SmallGraph, OutputsThatMeetInOneValueMoveOnTogether) {
+  graph.set_outputs({{"a", y}, {"b", x}, {"c", square}});
+  graph.replace(y, square);
+  graph.replace(square, positive);
+  EXPECT_THAT(graph.output_indices(positive), testing::UnorderedElementsAre(0, 2));
+  EXPECT_TRUE(graph.output_indices(y).empty());
+  EXPECT_EQ(graph.outputs()[0].value, positive);
+  EXPECT_EQ(complaint(), "");
 }
 
 TEST_F(SmallGraph, AnOutputKeepsItsNameWhenReplaced) {

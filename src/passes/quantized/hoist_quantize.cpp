@@ -1,5 +1,7 @@
 #include <algorithm>
-#include <unordered_map>
+#include <map>
+#include <tuple>
+#include <utility>
 
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
@@ -11,19 +13,15 @@ namespace {
 
 /// Some quantizers give each user of a value a Quantize of its own.
 void merge_equal_quantizes(Graph& graph) {
-  std::unordered_map<const Value*, std::vector<Node*>> readers;
+  std::map<std::tuple<const Value*, float, int32_t>, Node*> firsts;
   for (Node* node : graph.snapshot()) {
-    if (as_byte_quantize(*node) == nullptr) continue;
-    std::vector<Node*>& earlier = readers[node->inputs[0]];
-    const auto equal = std::ranges::find_if(earlier, [&](const Node* other) {
-      return other->output()->quantization == node->output()->quantization;
-    });
-    if (equal == earlier.end()) {
-      earlier.push_back(node);
-    } else {
-      absorb_sources(**equal, *node);
-      bypass(graph, *node, (*equal)->output());
-    }
+    const Quantize* op = as_byte_quantize(*node);
+    if (op == nullptr) continue;
+    const auto [first, is_new] = firsts.try_emplace(
+        {node->inputs[0], op->quantization.scales[0], op->quantization.zero_points[0]}, node);
+    if (is_new) continue;
+    absorb_sources(*first->second, *node);
+    bypass(graph, *node, first->second->output());
   }
 }
 
@@ -52,9 +50,12 @@ class Hoister {
   }
 
  private:
-  Value* quantize_like(const Node& quantize, Value* real, Node& before) {
+  /// The only heir takes the names without a copy: they grow with each clamp that is passed.
+  Value* quantize_like(Node& quantize, Value* real, Node& before) {
     const Quantization& parameters = quantize.as<Quantize>()->quantization;
-    Value* stored = add_quantize(graph_, real, parameters, quantize.sources, before);
+    const bool is_only_heir = before.as<Concat>() == nullptr;
+    auto sources = is_only_heir ? std::exchange(quantize.sources, {}) : quantize.sources;
+    Value* stored = add_quantize(graph_, real, parameters, std::move(sources), before);
     if (stored->producer != nullptr) pending_.push_back(stored->producer);
     return stored;
   }
