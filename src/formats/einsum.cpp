@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kEllipsis = "...";
 /// Labels for the axes that an ellipsis stands for. It takes them from the end.
 constexpr std::string_view kUnnamed = "0123456789";
+constexpr size_t kMostTerms = 64;
 
 /// A tensor, and a label for each of its axes.
 struct Term {
@@ -43,6 +44,8 @@ std::string spelled_out(std::string labels, int64_t unnamed) {
 }
 
 std::vector<Term> terms_of(const std::vector<Value*>& inputs, std::string_view list) {
+  require<UnsupportedError>(inputs.size() <= kMostTerms, "it has more than ", kMostTerms,
+                            " inputs");
   require(std::ranges::count(list, ',') + 1 == std::ssize(inputs),
           "the equation needs one term for each input");
   std::vector<Term> terms;

@@ -39,8 +39,10 @@ void keep_best(std::vector<Detection>& detections, int64_t count) {
 /// Finds the detections of one image.
 class Detector {
  public:
-  Detector(const DetectionOutput& op, std::span<const Tensor> inputs, int64_t image)
+  Detector(const DetectionOutput& op, std::span<const Tensor> inputs, int64_t image,
+           KeptBoxes& kept)
       : op_(op),
+        kept_(kept),
         offsets_(part_of(inputs[0], image)),
         scores_(part_of(inputs[1], image)),
         priors_(part_of(inputs[2], image)),
@@ -101,6 +103,7 @@ class Detector {
     const auto is_worse = [](const Detection& a, const Detection& b) { return is_better(b, a); };
     std::ranges::make_heap(heap, is_worse);
     std::vector<Detection> results;
+    kept_.start_list();
     for (int64_t tried = 0; !heap.empty() && tried != op_.most_candidates; ++tried) {
       const int64_t count = std::ssize(results);
       if (count == op_.most_results || count == op_.most_of_class) break;
@@ -108,10 +111,7 @@ class Detector {
       Detection candidate = heap.back();
       heap.pop_back();
       candidate.box = decode(candidate.prior, candidate.label);
-      const auto hides = [&](const Detection& kept) {
-        return overlap_of(kept.box, candidate.box) > op_.overlap_threshold;
-      };
-      if (std::ranges::none_of(results, hides)) results.push_back(candidate);
+      if (kept_.admit(candidate.box)) results.push_back(candidate);
     }
     return results;
   }
@@ -146,6 +146,7 @@ class Detector {
   }
 
   const DetectionOutput& op_;
+  KeptBoxes& kept_;
   std::span<const float> offsets_;
   std::span<const float> scores_;
   std::span<const float> priors_;
@@ -197,8 +198,9 @@ std::vector<Tensor> DetectionOutput::evaluate(const Node& node,
   Tensor y(DType::f32, node.output()->shape);
   std::span<float> rest = y.elements<float>();
   std::ranges::fill(rest, 0.F);
+  KeptBoxes kept(overlap_threshold);
   for (int64_t index = 0; index < inputs[0].shape()[0]; ++index) {
-    for (Detection& found : Detector(*this, inputs, index).detect()) {
+    for (Detection& found : Detector(*this, inputs, index, kept).detect()) {
       if (clip_results) clip(found.box);
       rest[0] = static_cast<float>(index);
       rest[1] = static_cast<float>(found.label);

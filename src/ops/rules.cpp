@@ -79,8 +79,11 @@ std::optional<Shape> integer_list(const Value& value, std::string_view role) {
   if (!value.has_shape || !is_static(value.shape)) return std::nullopt;
   const int64_t length = element_count(value.shape);
   require(length <= kLongestList, role, " cannot have ", length, " entries");
-  if (auto known = known_integers(value)) return known;
-  return free_shape(length);
+  std::optional<Shape> known = known_integers(value);
+  if (!known) return free_shape(length);
+  // A file's own number must not pass for a symbol. Both lie before any axis.
+  if (value.constant) std::ranges::replace_if(*known, is_free, INT64_MIN);
+  return known;
 }
 
 bool is_followed(const Value& value) {

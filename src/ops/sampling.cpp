@@ -10,6 +10,8 @@
 namespace dwell {
 namespace {
 
+constexpr int64_t kMostSamples = 1024;
+
 struct Tap {
   int64_t index;
   double weight;
@@ -67,6 +69,7 @@ std::vector<Taps> bin_taps(const RoiAlign& op, float begin, float end, int64_t b
   if (!op.half_pixel) length = std::max(length, 1.F);
   const float step = length / static_cast<float>(bins);
   const int64_t samples = op.samples > 0 ? op.samples : static_cast<int64_t>(std::ceil(step));
+  require(samples <= kMostSamples, "a bin cannot take ", samples, " samples a side");
   const auto count = static_cast<float>(samples);
   std::vector<Taps> result(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
@@ -102,6 +105,8 @@ void GridSample::infer(const Node& node) const {
   const Value& x = *node.input(0);
   if (!x.has_shape) return set_output(node, DType::f32, std::nullopt);
   require(x.rank() > 2, "the input has no spatial axis");
+  // Each axis multiplies the taps of a point.
+  require<UnsupportedError>(x.rank() <= 5, "more than three spatial axes are not supported");
   check_pixels(x.shape);
   Shape shape = shape_of_rank(*node.input(1), x.shape.size(), "the grid");
   if (!may_equal(shape[0], x.shape[0]) || !may_equal(shape.back(), x.rank() - 2)) {
@@ -140,11 +145,10 @@ std::string RoiAlign::describe() const {
 }
 
 void RoiAlign::infer(const Node& node) const {
-  constexpr int64_t kMostSamples = 1024;
   check_inputs(node, 3);
   check_type(*node.input(0), {DType::f32}, "the input");
   check_type(*node.input(1), {DType::f32}, "the regions");
-  require(samples <= kMostSamples, "a bin cannot take ", samples, " samples a side");
+  require(rows > 0 && columns > 0, "a region cannot have ", rows, "x", columns, " bins");
   const Shape x = shape_of_rank(*node.input(0), 4, "the input");
   check_pixels(x);
   const Shape regions = shape_of_rank(*node.input(1), 2, "the regions");
@@ -167,6 +171,7 @@ std::vector<Tensor> RoiAlign::evaluate(const Node& node, std::span<const Tensor>
     const std::vector<Taps> across = bin_taps(*this, box[0], box[2], columns, x[3]);
     for (const Taps& row : bin_taps(*this, box[1], box[3], rows, x[2])) {
       for (const Taps& column : across) {
+        check_work(*node.output(), kLoopStepCost * static_cast<double>(row.size() * column.size()));
         taps = row;
         extend(taps, column, x[3]);
         blend(taps, x[1], from, pixels, to++, rows * columns);

@@ -57,11 +57,11 @@ Box box_of(std::span<const float> numbers, bool centre_size) {
 struct Suppression {
   bool centre_size;
   int64_t most;
-  float highest_overlap;
+  KeptBoxes kept;
   float score_to_beat;
 
   /// Only as many candidates leave the heap as it takes.
-  Shape survivors(std::span<const float> boxes, std::span<const float> scores) const {
+  Shape survivors(std::span<const float> boxes, std::span<const float> scores) {
     Shape heap;
     for (int64_t index = 0; index < std::ssize(scores); ++index) {
       if (scores[index] > score_to_beat) heap.push_back(index);
@@ -71,14 +71,11 @@ struct Suppression {
     };
     std::ranges::make_heap(heap, is_worse);
     Shape indices;
-    std::vector<Box> kept;
-    for (; !heap.empty() && std::ssize(kept) < most; heap.pop_back()) {
+    kept.start_list();
+    for (; !heap.empty() && std::ssize(indices) < most; heap.pop_back()) {
       std::ranges::pop_heap(heap, is_worse);
       const Box box = box_of(boxes.subspan(4 * heap.back()), centre_size);
-      const auto hides = [&](const Box& other) { return overlap_of(other, box) > highest_overlap; };
-      if (std::ranges::any_of(kept, hides)) continue;
-      kept.push_back(box);
-      indices.push_back(heap.back());
+      if (kept.admit(box)) indices.push_back(heap.back());
     }
     return indices;
   }
@@ -169,9 +166,9 @@ std::vector<Tensor> NonMaxSuppression::evaluate(const Node& /*node*/,
                                                 std::span<const Tensor> inputs) const {
   constexpr float kLowest = -std::numeric_limits<float>::infinity();
   const auto limit = number_or<float>(inputs, 3, 0);
-  const Suppression suppression{centre_size, number_or<int64_t>(inputs, 2, 0),
-                                is_strict ? std::nextafter(limit, kLowest) : limit,
-                                number_or(inputs, 4, kLowest)};
+  Suppression suppression{centre_size, number_or<int64_t>(inputs, 2, 0),
+                          KeptBoxes(is_strict ? std::nextafter(limit, kLowest) : limit),
+                          number_or(inputs, 4, kLowest)};
   const AxisSplit split(inputs[1].shape(), 1);
   const int64_t count = split.inner;
   Shape rows;

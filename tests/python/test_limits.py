@@ -89,6 +89,25 @@ def test_a_window_that_would_take_years(device):
         case.load(device)
 
 
+def test_suppression_that_compares_every_pair_of_boxes(device):
+    corners = np.arange(20_000, dtype=np.float32)[None, :, None] + f32([0, 0, 1, 1])
+    case = single("NonMaxSuppression", corners, floats(1, 1, 20_000), i64([1 << 20]))
+    with pytest.raises(dwell.DeviceError, match=r"'layer'.*multiply-adds"):
+        case.load(device, memory_limit=2 * MEGABYTE).run(case.feeds)
+
+
+def test_a_filter_whose_padding_is_beyond_32_bits():
+    far = 1 << 16
+    x, weights = floats(1, 2, 3, 3), floats(2, 2, 3, 3)
+    case = single("Conv", x, weights, dilations=[far] * 2, pads=[far] * 4)
+    case.check("cpu", [np.einsum("nchw,oc->nohw", x, weights[:, :, 1, 1])])
+
+
+def test_a_bound_that_is_as_large_as_the_symbols_of_free_sizes(device):
+    x = floats(5)
+    single("Slice", x, i64([-1 << 62]), i64([3])).check(device, [x[:3]])
+
+
 def test_too_many_axes():
     net = Net()
     net.results(net.add("Relu", net.input(floats(1), shape=[1] * 33)))

@@ -116,3 +116,9 @@ def test_values_that_give_no_shape_are_blamed_on_the_caller(case, device):
     model = case.load(device)
     with pytest.raises(dwell.InputError, match="node 'layer'"):
         model.run(case.feeds)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.bool_])
+def test_axes_that_are_fed_with_a_small_tensor_of_integers(dtype, device):
+    x = np.arange(6).reshape(2, 3).astype(dtype)
+    single("Unsqueeze", x, i64([1]), fed=(0, 1)).check(device, [x[:, None]])

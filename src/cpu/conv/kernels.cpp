@@ -1,6 +1,7 @@
 #include "cpu/conv/kernels.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "cpu/conv/epilogue.h"
 
@@ -15,6 +16,17 @@ std::vector<Layout> layouts_for(Target target, DType dtype) {
 
 bool is_operand(const Program& program, int input) {
   return std::ranges::count(program, input, &Instruction::operand) > 0;
+}
+
+/// At least the elements of an input image with its padding.
+double padded_size(const Node& node) {
+  const Shape& shape = node.inputs[0]->shape;
+  auto size = static_cast<double>(shape[1]);
+  for (size_t index = 2; const WindowAxis& axis : node.as<Conv>()->window.axes) {
+    size *= static_cast<double>(shape[index++] + axis.extent() - 1 + std::abs(axis.pad_begin) +
+                                std::abs(axis.pad_end));
+  }
+  return size;
 }
 
 }  // namespace
@@ -36,6 +48,10 @@ std::optional<std::string> ConvKernel::refusal(const Request& request) const {
   for (const Value* image : {node.inputs[0], node.output()}) {
     const int64_t size = element_count(std::span(image->shape).subspan(1));
     if (size == 0 || size > kLargestImage) return "an image is empty or too large";
+  }
+  if (padded_size(node) > kLargestImage ||
+      element_count(node.inputs[Conv::kWeights]->shape) > kLargestImage) {
+    return "the filter or its padding is too large";
   }
   return shape_refusal(request);
 }

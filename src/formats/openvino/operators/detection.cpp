@@ -28,11 +28,20 @@ Value* add_priors(Translation& node, PriorBoxes op) {
   return node.add(Reshape(Reshape::Rule::unsqueeze, {0}), {priors});
 }
 
+/// Each size is paired with each ratio, so the lists must be short.
+std::vector<float> short_list(Attributes& attributes, std::string_view name) {
+  constexpr size_t kLongest = 256;
+  std::vector<float> list = attributes.reals(name);
+  require<UnsupportedError>(list.size() <= kLongest, "'", name, "' has more than ", kLongest,
+                            " numbers");
+  return list;
+}
+
 /// Every ratio but 1, once.
 std::vector<float> aspect_ratios(Attributes& attributes) {
   const bool flips = attributes.flag("flip");
   std::vector<float> ratios = {1};
-  for (const float ratio : attributes.reals("aspect_ratio")) {
+  for (const float ratio : short_list(attributes, "aspect_ratio")) {
     require(ratio > 0, "an aspect ratio cannot be ", ratio);
     const auto is_same = [&](float other) { return std::abs(other - ratio) < 1e-6F; };
     if (std::ranges::any_of(ratios, is_same)) continue;
@@ -45,7 +54,7 @@ std::vector<float> aspect_ratios(Attributes& attributes) {
 
 Value* prior_box(Translation& node) {
   Attributes& attributes = node.attributes;
-  const std::vector<float> least = attributes.reals("min_size");
+  const std::vector<float> least = short_list(attributes, "min_size");
   const std::vector<float> greatest = attributes.reals("max_size");
   const std::vector<float> ratios = aspect_ratios(attributes);
   const bool squares_first = attributes.flag("min_max_aspect_ratios_order", true);
