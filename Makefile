@@ -5,6 +5,8 @@
 #   make bench [ARGS=...]     race the peers, and update the performance page
 #   make asan-tests           the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make tsan-tests           the concurrency tests under ThreadSanitizer
+#   make fuzz [SECONDS=1200]  fuzz each reader under AddressSanitizer and UndefinedBehaviorSanitizer
+#   make damage [ARGS=...]    run cut-off and altered copies of the corpus's models
 #   make test-arm             the kernel and pass tests on emulated Arm processors
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
@@ -13,6 +15,7 @@
 
 PYTHON ?= python3
 VENV ?= .venv
+SECONDS ?= 1200
 GPUS ?= cuda opencl
 BIN := $(abspath $(VENV))/bin
 
@@ -21,6 +24,7 @@ BUILD_PACKAGES := ccache cmake g++ libcli11-dev libexif-dev libflatbuffers-dev \
 	ninja-build nlohmann-json3-dev opencl-headers pkgconf python3-dev python3-venv
 TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 libgmock-dev \
 	libgtest-dev ocl-icd-libopencl1 pocl-opencl-icd
+FUZZ_PACKAGES := libclang-rt-22-dev llvm-22
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest llvm-19 qemu-user
 
 CPP_SOURCES = $(shell find cli examples include python src tests -name '*.cpp' -o -name '*.h')
@@ -44,7 +48,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests asan-tests tsan-tests \
-	python-tests wheel-test lint tidy format clean build-packages test-packages arm-packages
+	fuzz damage fuzz-packages python-tests wheel-test lint tidy format clean build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -105,6 +109,18 @@ asan-tests tsan-tests: %-tests: dev
 python-tests: dev
 	PYTHONPATH=build/dev/python $(BIN)/python -m pytest -n auto --dist loadfile $(ARGS)
 
+# The seeds are the small models and arrays that the Python tests make.
+fuzz: dev | fuzz-packages
+	cmake --preset fuzz
+	cmake --build --preset fuzz
+	PYTHONPATH=build/dev/python:tests/fuzz $(BIN)/python -m pytest -p record_seeds \
+	  --seeds=build/fuzz/seeds tests/python -k 'test_onnx_ or test_tflite_ or test_ir_ or cli_arrays'
+	scripts/fuzz.sh $(SECONDS) onnx tflite openvino npy
+
+damage: dev
+	PYTHONPATH=build/dev/python OPENBLAS_NUM_THREADS=1 $(BIN)/python \
+	  tests/python/damage_corpus.py build/damaged $(ARGS)
+
 wheel-test: dev
 	scripts/wheel-test.sh $(BIN)/python
 
@@ -135,6 +151,9 @@ test-packages: build-packages
 
 arm-packages: test-packages
 	@scripts/apt-install.sh $(ARM_PACKAGES)
+
+fuzz-packages: test-packages
+	@scripts/apt-install.sh $(FUZZ_PACKAGES)
 
 # One of pyproject.toml's dependency groups, which pip has known since 25.1.
 $(VENV)/%.installed: pyproject.toml | build-packages

@@ -20,7 +20,7 @@ if(DWELL_SANITIZE STREQUAL address)
   # Left out are costly checks of pointers, whose faults AddressSanitizer sees when they are used.
   set(undefined -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all
                 -fno-sanitize=null,object-size,pointer-overflow,vptr)
-  instrument("${layers}" ${address} ${undefined})
+  instrument("${layers};dwell_fuzz_targets" ${address} ${undefined})
   instrument(dwell_ops -O1)
   instrument("${tests}" ${address})
   set(vector_flags ${address})
