@@ -44,7 +44,7 @@ class Cost:
     """Milliseconds of CPU time, of all the process's threads."""
 
     per_frame: float
-    per_idle_second: float
+    at_rest: float
 
 
 def _cpu_milliseconds(work: Callable[[], object]) -> float:
@@ -68,7 +68,7 @@ def _serve(engine: Peer, job: Job, frames: int) -> tuple[Cost, Runner]:
     busy = _cpu_milliseconds(partial(_play, runner.call, frames))
     idle = _cpu_milliseconds(partial(time.sleep, IDLE_SECONDS))
     # Only the answers can leave this process.
-    return Cost(busy / frames, idle / IDLE_SECONDS), replace(runner, call=object)
+    return Cost(busy / frames, idle), replace(runner, call=object)
 
 
 def _new_process() -> ProcessPoolExecutor:
@@ -95,7 +95,7 @@ def measure_frames(
         f"CPU ms per frame at {FRAME_RATE} frames a second, {label}",
         [*columns, Column(LEAD, "{:.2f}x", min)],
     )
-    idle = Table(f"CPU ms per second once the frames have stopped, {label}", columns)
+    idle = Table(f"CPU ms in the {IDLE_SECONDS} s after the frames have stopped, {label}", columns)
     frames = max(round(seconds * FRAME_RATE / ROUNDS), 1)
     with ExitStack() as stack:
         processes = {engine.name: stack.enter_context(_new_process()) for engine in engines}
@@ -112,7 +112,7 @@ def measure_frames(
             row, resting = busy.rows.setdefault(name, {}), idle.rows.setdefault(name, {})
             for heading, rounds in costs.items():
                 row[heading] = statistics.median(cost.per_frame for cost in rounds)
-                resting[heading] = statistics.median(cost.per_idle_second for cost in rounds)
+                resting[heading] = statistics.median(cost.at_rest for cost in rounds)
             if rivals := [row[engine.name] for engine in able if engine != DWELL]:
                 row[LEAD] = min(rivals) / row[DWELL.name]
     return busy, idle
