@@ -4,6 +4,7 @@
 #include <string>
 
 #include "dwell/error.h"
+#include "graph/printable.h"
 
 namespace dwell {
 
@@ -17,9 +18,10 @@ std::string text(const Parts&... parts) {
   return out.str();
 }
 
+/// The parts may be names from a model, and the message may end in a log or on a terminal.
 template <class Kind = ModelError, class... Parts>
 [[noreturn]] void fail(const Parts&... parts) {
-  throw Kind(text(parts...));
+  throw Kind(printable_message(text(parts...)));
 }
 
 template <class Kind = ModelError, class... Parts>

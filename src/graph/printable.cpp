@@ -46,6 +46,17 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string printable_message(std::string_view message) {
+  constexpr std::string_view kMargin = "  ";
+  std::string result;
+  for (size_t end = 0; (end = message.find('\n')) != std::string_view::npos;) {
+    result += printable(message.substr(0, end)) + '\n';
+    message.remove_prefix(end + 1);
+    if (!message.starts_with(kMargin)) result += kMargin;
+  }
+  return result + printable(message);
+}
+
 std::string clipped(std::string_view text, size_t most) {
   constexpr std::string_view kMark = "...";
   if (text.size() <= most) return std::string(text);

@@ -250,6 +250,12 @@ std::vector<StepInfo> steps_with(const char* variable, const char* value) {
   return small_network().load({}).explain({{"x", {1, 4, 256, 256}}}).steps;
 }
 
+TEST(Load, EscapesNamesInItsErrors) {
+  using namespace std::string_literals;
+  const OnnxFile file = OnnxFile().input("x", {1}).node("Relu", {"a\0\x1b\nb"s}, "y").output("y");
+  EXPECT_THAT([&] { file.load({}); }, throws<ModelError>("'a\\x00\\x1b\n  b', which nothing"));
+}
+
 TEST(Load, ObeysTheDebuggingSwitches) {
   const auto kernel = [](const std::string& prefix) {
     return Field(&StepInfo::kernel, StartsWith(prefix));
