@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dwell
 from bench import calls as python_calls
-from bench import families, ocr, serving, sizes, widths
+from bench import families, growth, ocr, serving, sizes, widths
 from bench.answers import Answers
 from bench.contest import checked_call, contest, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session
@@ -148,6 +148,10 @@ def _load(settings: Settings) -> Iterator[Table]:
     yield table
 
 
+def _growth(_: Settings) -> Iterator[Table]:
+    yield growth.measure()
+
+
 def _batch(settings: Settings) -> Iterator[Table]:
     threads = settings.threads[0]
     one, many, ratio = "Batch 1", f"Batch {BATCH}", f"Batch {BATCH} / batch 1"
@@ -214,6 +218,7 @@ SECTIONS: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "scaling": _scaling,
     "serving": _serving,
     "load": _load,
+    "growth": _growth,
     "batch": _batch,
     "memory": _memory,
 }

@@ -1,4 +1,4 @@
-"""Random ONNX graphs, on which each device is compared with `reference`, and that with ONNX Runtime.
+"""Compares each device with `reference`, and that with ONNX Runtime, on random ONNX graphs.
 
 `generate` makes a graph from a seed, `compare` says what counts as equal, and `peer` where ONNX
 Runtime cannot be followed. `python -m random_graphs` checks any range of seeds.

@@ -1,7 +1,7 @@
 """A graph under construction.
 
 A layer is a function of a draft and a tensor, which adds nodes and returns `draft.result(...)`.
-Layers are written for floats. Given bytes, the draft puts the conversions of a QDQ file around them.
+Layers are written for floats. Given bytes, the draft adds the conversions of a QDQ file.
 """
 
 import math
