@@ -7,6 +7,7 @@
 #   make tsan-tests           the concurrency tests under ThreadSanitizer
 #   make fuzz [SECONDS=1200]  fuzz each reader under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make damage [ARGS=...]    run cut-off and altered copies of the corpus's models
+#   make random-graphs        compare the devices and ONNX Runtime on 20,000 random graphs
 #   make test-arm             the kernel and pass tests on emulated Arm processors
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
@@ -48,7 +49,8 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests asan-tests tsan-tests \
-	fuzz damage fuzz-packages python-tests wheel-test lint tidy format clean build-packages test-packages arm-packages
+	fuzz damage random-graphs python-tests wheel-test lint tidy format clean \
+	fuzz-packages build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -92,11 +94,13 @@ test-gpu: dev
 
 dev: $(VENV)/test.installed | build-packages test-packages
 	cmake --preset dev $(WITH_PYTHON)
-	cmake --build --preset dev --target dwell_cli dwell_python dwell_shared test_concurrency test_gpu
+	cmake --build --preset dev --target dwell_cli dwell_python dwell_shared test_concurrency \
+	  test_gpu test_runtime
 
-# What a sanitizer cannot run in full: forks, the size of the process, and the slow GPU tests.
+# What a sanitizer cannot run in full: forks, the size of the process, mapped memory, and the slow
+# GPU tests.
 unit-tests: dev
-	ctest --preset dev --tests-regex concurrency
+	ctest --preset dev --tests-regex 'concurrency|runtime'
 	$(WITH_NVRTC) GTEST_FILTER='$(SLOW_GPU_TESTS)' ctest --preset dev --tests-regex gpu
 
 asan-tests tsan-tests: %-tests: dev
@@ -120,6 +124,9 @@ fuzz: dev | fuzz-packages
 damage: dev
 	PYTHONPATH=build/dev/python OPENBLAS_NUM_THREADS=1 $(BIN)/python \
 	  tests/python/damage_corpus.py build/damaged $(ARGS)
+
+random-graphs: dev
+	PYTHONPATH=build/dev/python:tests/python $(BIN)/python -m random_graphs $(ARGS)
 
 wheel-test: dev
 	scripts/wheel-test.sh $(BIN)/python

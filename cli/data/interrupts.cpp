@@ -3,6 +3,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <thread>
 
 namespace dwell::cli {
@@ -20,6 +21,8 @@ void end_on(sigset_t signals) {
   const std::unique_lock no_line(writing[Uninterrupted::line], std::chrono::seconds(1));
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
   std::raise(number);
+  // The first process of a container is not ended by a signal that it does not handle.
+  std::_Exit(128 + number);
 }
 
 }  // namespace

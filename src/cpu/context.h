@@ -19,8 +19,8 @@ class Context {
   const TargetSet& targets() const { return targets_; }
   int threads() const { return threads_; }
 
-  /// The node's weights as `pack` lays them out, made once for all plans. `form` tells apart the
-  /// different packings of one node.
+  /// The node's weights and bias as `pack` lays them out, made once for all plans. `form` tells
+  /// apart the different packings of one node.
   Tensor packed(const Node& node, Shape form, const std::function<Tensor(Slab&)>& pack);
   /// The bytes that `packed` has handed out.
   int64_t bytes_handed_out() const { return bytes_handed_out_; }
@@ -32,6 +32,8 @@ class Context {
     std::shared_ptr<const Op> op;
     std::vector<Tensor> constants;
   };
+
+  Tensor find_or_pack(const Node& node, Shape form, const std::function<Tensor(Slab&)>& pack);
 
   TargetSet targets_;
   int threads_;

@@ -12,9 +12,6 @@
 
 namespace dwell::cpu {
 
-/// The refusal of a kernel that is for another operator.
-inline const std::string kOtherOperator;
-
 class Kernel : public dwell::Kernel {
  public:
   using dwell::Kernel::Kernel;
@@ -26,7 +23,7 @@ using KernelList = std::vector<std::unique_ptr<const Kernel>>;
 /// Every kernel that these targets run. The reference kernel is last.
 KernelList make_kernels(const TargetSet& targets);
 
-/// "family.target", such as "depthwise3x3_f32.avx2".
+/// "family.target", such as "pointwise_f32.avx2".
 inline std::string kernel_name(std::string_view family, Target target) {
   return std::string(family) + "." + std::string(facts_of(target).name);
 }

@@ -7,6 +7,7 @@
 #include "ops/cast.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"
+#include "ops/folding.h"
 #include "ops/indexing.h"
 #include "ops/reshape.h"
 #include "ops/sequence.h"
@@ -35,14 +36,9 @@ Value* Builder::add_node(std::shared_ptr<const Op> op, std::vector<Value*> input
 
 Value* Builder::precompute(Value* value) const {
   const Node* node = value->producer;
-  if (node == nullptr || !has_static_shape(*value)) return value;
-  std::vector<Tensor> inputs;
-  for (const Value* input : node->inputs) {
-    if (input != nullptr && !input->constant) return value;
-    inputs.push_back(input != nullptr ? *input->constant : Tensor());
-  }
+  if (node == nullptr || !has_static_shape(*value) || !has_constant_inputs(*node)) return value;
   const auto index = std::ranges::find(node->outputs, value) - node->outputs.begin();
-  return graph_.add_constant(node->op->evaluate(*node, inputs)[index], value->quantization);
+  return graph_.add_constant(folded_outputs(*node)[index], value->quantization);
 }
 
 Value* Builder::scalar_like(double element, const Value& x) const {

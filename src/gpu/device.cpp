@@ -10,7 +10,7 @@ namespace {
 
 class GpuDevice final : public Device {
  public:
-  explicit GpuDevice(Driver& driver) : session_(driver), name_(driver.name()) {}
+  GpuDevice(Driver& driver, int cpus) : session_(driver, cpus), name_(driver.name()) {}
 
   std::string isa() const override { return name_; }
   int threads() const override { return 1; }
@@ -30,8 +30,8 @@ class GpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(const std::string& name) {
-  return std::make_unique<GpuDevice>(open_driver(name));
+std::unique_ptr<Device> open_device(const std::string& name, int cpus) {
+  return std::make_unique<GpuDevice>(open_driver(name), cpus);
 }
 
 std::vector<DeviceInfo> list_devices() {

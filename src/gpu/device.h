@@ -11,8 +11,9 @@
 
 namespace dwell::gpu {
 
-/// Opens "opencl[:N]" or "cuda[:N]". Throws `DeviceError` if it cannot start.
-std::unique_ptr<Device> open_device(const std::string& name);
+/// Opens "opencl[:N]" or "cuda[:N]". Throws `DeviceError` if it cannot start. Up to `cpus` threads
+/// compile kernels and pack weights.
+std::unique_ptr<Device> open_device(const std::string& name, int cpus);
 
 /// The devices that can start.
 std::vector<DeviceInfo> list_devices();

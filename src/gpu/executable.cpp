@@ -10,6 +10,7 @@
 
 #include "gpu/kernels/kernel.h"
 #include "gpu/results.h"
+#include "ops/interpret.h"
 
 namespace dwell::gpu {
 namespace {
@@ -145,13 +146,9 @@ class LaunchList final : public Executable {
       if (input.size() == 0) continue;
       driver_.read(input.data(), address_of(pointer_to(tensor), ends), bytes_of(input));
     }
-    try {
-      for (size_t index = 0; const Tensor& result : call.node->op->evaluate(*call.node, inputs)) {
-        const Address address = address_of(pointer_to(call.outputs[index++]), ends);
-        if (result.size() > 0) driver_.write(address, result.data(), bytes_of(result));
-      }
-    } catch (const Error&) {
-      rethrow_in(call.node->label());
+    for (size_t index = 0; const Tensor& result : interpret(*call.node, inputs)) {
+      const Address address = address_of(pointer_to(call.outputs[index++]), ends);
+      if (result.size() > 0) driver_.write(address, result.data(), bytes_of(result));
     }
   }
 

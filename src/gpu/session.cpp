@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
 
 namespace dwell::gpu {
 
@@ -31,7 +30,9 @@ std::vector<Session::Uploaded> Session::upload(std::span<const Table* const> tab
       uploaded[index] = {upload(words.data(), 4 * std::ssize(words)), 4 * std::ssize(words)};
     }
   };
-  std::vector<std::future<void>> packers(std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  constexpr int kMostPackers = 8;
+  const int64_t missing = std::ranges::count(uploaded, Memory(), &Uploaded::memory);
+  std::vector<std::future<void>> packers(std::min<int64_t>({missing, cpus_, kMostPackers}));
   for (auto& packer : packers) packer = std::async(pack);
   for (auto& packer : packers) packer.get();
   for (size_t index = 0; index < tables.size(); ++index) {

@@ -15,7 +15,7 @@ class Session {
     int64_t bytes = 0;
   };
 
-  explicit Session(Driver& driver) : driver_(driver), programs_(driver) {}
+  Session(Driver& driver, int cpus) : driver_(driver), cpus_(cpus), programs_(driver, cpus) {}
 
   Driver& driver() const { return driver_; }
   Programs& programs() { return programs_; }
@@ -23,7 +23,7 @@ class Session {
   /// Device memory with room for the last 16-byte load.
   Memory allocate(int64_t bytes) const;
   Memory upload(const void* data, int64_t bytes) const;
-  /// Each table on the device. Those that no live plan has are packed on all cores.
+  /// Each table on the device. Those that no live plan has are packed in parallel.
   std::vector<Uploaded> upload(std::span<const Table* const> tables);
 
  private:
@@ -33,6 +33,7 @@ class Session {
   };
 
   Driver& driver_;
+  int cpus_;
   Programs programs_;
   std::map<std::string, Shared> tables_;
 };

@@ -35,6 +35,10 @@ void unlist_use(const Node& node, size_t index) {
 
 }  // namespace
 
+double Op::work(const Node& node) const {
+  return static_cast<double>(spanned_elements(node.output()->shape));
+}
+
 std::string Node::label() const {
   if (sources.empty()) return text("a ", op->name(), " node");
   return text("node '", sources.front(), "' (", op->name(), ")");
@@ -109,7 +113,9 @@ Node* Graph::add_node(std::shared_ptr<const Op> op, std::vector<Value*> inputs,
                             " nodes");
   // Nodes of a small file can all share one long name or list of inputs.
   const size_t name_bytes = sources.empty() ? 0 : sources.front().size();
-  MemoryLimit::claim(static_cast<int64_t>(name_bytes + inputs.size() * sizeof(Value*)));
+  MemoryLimit::claim(static_cast<int64_t>(sizeof(Node) + name_bytes +
+                                          inputs.size() * sizeof(Value*) +
+                                          op->output_count() * sizeof(Value)));
   const auto position = nodes_.emplace(before != nullptr ? before->position_ : nodes_.end());
   Node& node = *position;
   node.position_ = position;

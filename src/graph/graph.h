@@ -29,6 +29,8 @@ struct Value {
   /// What stored integers mean. Inference leaves it alone: whoever makes a value sets it.
   std::optional<Quantization> quantization;
   std::optional<Tensor> constant;
+  /// Whether the constant was computed for one set of input shapes, and ends with their plan.
+  bool is_specialized = false;
   /// The elements of a small integer tensor that is computed from shapes. Some may be free.
   std::optional<Shape> elements;
 
@@ -57,6 +59,8 @@ class Op {
   virtual bool is_sized_by(size_t /*input*/) const { return false; }
   /// Checks the inputs, and sets each output's type, shape and known elements.
   virtual void infer(const Node& node) const = 0;
+  /// About how many multiply-adds the node takes. By default, one for each element of output 0.
+  virtual double work(const Node& node) const;
   /// Computes the outputs with plain loops. Shapes are static and inferred, but for a size that
   /// only this finds out. `inputs` follows `node.inputs`, with an empty tensor for an absent one.
   virtual std::vector<Tensor> evaluate(const Node& node, std::span<const Tensor> inputs) const = 0;

@@ -1,6 +1,7 @@
 #include "graph/limits.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "graph/errors.h"
@@ -8,8 +9,6 @@
 
 namespace dwell {
 namespace {
-
-constexpr double kMultiplyAddsPerByte = 128;
 
 thread_local MemoryLimit* innermost_limit = nullptr;
 
@@ -43,9 +42,18 @@ void MemoryLimit::check(int64_t bytes) {
 
 void MemoryLimit::check_work(double multiply_adds) {
   if (innermost_limit == nullptr) return;
-  const double most = kMultiplyAddsPerByte * static_cast<double>(innermost_limit->limit_);
+  const double most = std::pow(static_cast<double>(innermost_limit->limit_) / sizeof(float), 1.5);
   require<DeviceError>(multiply_adds <= most, "it takes ", multiply_adds,
                        " multiply-adds, but the memory limit allows a node ", most);
+}
+
+void MemoryLimit::claim_folding(double multiply_adds) {
+  MemoryLimit* const self = innermost_limit;
+  if (self == nullptr) return;
+  self->folded_ += multiply_adds;
+  require<DeviceError>(self->folded_ <= static_cast<double>(self->limit_),
+                       "the model's constants take at least ", self->folded_,
+                       " multiply-adds to compute, but the memory limit allows ", self->limit_);
 }
 
 void check_tensor(DType dtype, std::span<const int64_t> shape) {

@@ -28,13 +28,17 @@ class MemoryLimit {
   static void release(int64_t bytes) noexcept;
   /// Throws unless this much could be allocated if nothing else were.
   static void check(int64_t bytes);
-  /// Throws if one node takes more multiply-adds than any real one that fits the limit. Windows
-  /// let a small file with small tensors ask for years of them.
+  /// Throws if one node takes more multiply-adds than a product of the largest matrices that fit.
+  /// Windows let a small file with small tensors ask for years of them.
   static void check_work(double multiply_adds);
+  /// Counts multiply-adds that plain loops are about to spend on constants, and throws beyond one
+  /// for each byte of the limit.
+  static void claim_folding(double multiply_adds);
 
  private:
   int64_t limit_;
   int64_t used_ = 0;
+  double folded_ = 0;
   MemoryLimit* outer_;
 };
 

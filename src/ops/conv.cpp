@@ -142,7 +142,15 @@ void Conv::infer(const Node& node) const {
     if (is_binary(step.function)) fit_operand(*node.input(step.operand), step.zero_extended, shape);
   }
   set_output(node, dequantizes ? DType::f32 : node.input(0)->dtype, std::move(shape));
-  check_work(*node.output(), static_cast<double>(spanned_elements(std::span(weights).subspan(1))));
+  MemoryLimit::check_work(work(node));
+}
+
+double Conv::work(const Node& node) const {
+  // Each weight meets each output pixel once, or each input pixel when transposed.
+  Shape pixels = shape_of_rank(transposed ? *node.input(0) : *node.output(), 4, "the image");
+  pixels[1] = 1;
+  return static_cast<double>(spanned_elements(pixels)) *
+         static_cast<double>(spanned_elements(node.input(kWeights)->shape));
 }
 
 WindowAxes Conv::resolve(const Node& node) const {

@@ -40,6 +40,7 @@ struct Conv final : Op {
   /// transposed.
   WindowAxes resolve(const Node& node) const;
 
+  double work(const Node& node) const override;
   DWELL_OPERATOR(Conv);
 };
 

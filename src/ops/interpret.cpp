@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "graph/errors.h"
+#include "ops/folding.h"
 #include "ops/reshape.h"
 
 namespace dwell {
@@ -11,9 +12,9 @@ namespace {
 
 /// Runs `action` for a node that was valid until it met the inputs, which are thus at fault.
 template <class Action>
-void blame_inputs(const Node& node, Action action) {
+auto blame_inputs(const Node& node, Action action) {
   try {
-    action();
+    return action();
   } catch (const UnsupportedError&) {
     rethrow_in(node.label());
   } catch (const DeviceError&) {
@@ -33,25 +34,17 @@ void set_input_shape(Value& input, const Shape& shape) {
   input.has_shape = true;
 }
 
-bool is_foldable(const Node& node) {
-  return node.as<ShapeOf>() != nullptr || std::ranges::all_of(node.inputs, [](const Value* input) {
-           return input == nullptr || input->constant;
-         });
-}
+using Evaluator = std::vector<Tensor> (*)(const Node&);
 
 /// Detaches the node, leaves its outputs in place as constants, and frees what only it still read.
-void fold(Node& node) {
-  std::vector<Tensor> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const Value* input : node.inputs) {
-    inputs.push_back(input != nullptr && input->constant ? *input->constant : Tensor());
-  }
-  std::vector<Tensor> results = node.op->evaluate(node, inputs);
+void fold(Node& node, Evaluator outputs_of) {
+  std::vector<Tensor> results = outputs_of(node);
   for (size_t index = 0; index < results.size(); ++index) {
     Value& output = *node.outputs[index];
     output.has_shape = true;
     output.shape = results[index].shape();
     output.constant = std::move(results[index]);
+    output.is_specialized = true;
     output.producer = nullptr;
   }
   const std::vector<Value*> read = node.inputs;
@@ -63,11 +56,11 @@ void fold(Node& node) {
 }
 
 /// Infers the node again, and folds it if it can.
-void settle(Node& node) {
+void settle(Node& node, Evaluator outputs_of) {
   blame_inputs(node, [&] {
     for (Value* output : node.outputs) output->has_shape = true;
     node.op->infer(node);
-    if (is_foldable(node)) return fold(node);
+    if (node.as<ShapeOf>() != nullptr || has_constant_inputs(node)) return fold(node, outputs_of);
     for (const Value* output : node.outputs) {
       require<UnsupportedError>(output->has_shape && is_static(output->shape),
                                 "the output's shape depends on the values of an input");
@@ -89,9 +82,13 @@ Graph with_input_shapes(const Graph& graph, std::span<const Shape> shapes) {
 
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {
   Graph copy = with_input_shapes(graph, input_shapes);
-  for (Node* node : copy.snapshot()) settle(*node);
+  for (Node* node : copy.snapshot()) settle(*node, folded_outputs);
   copy.sweep();
   return copy;
+}
+
+std::vector<Tensor> interpret(const Node& node, std::span<const Tensor> inputs) {
+  return blame_inputs(node, [&] { return node.op->evaluate(node, inputs); });
 }
 
 // With its inputs as constants, the whole graph folds.
@@ -108,7 +105,7 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
   }
   for (size_t position = 0; Node * node : copy.snapshot()) {
     const auto start = std::chrono::steady_clock::now();
-    settle(*node);
+    settle(*node, interpreted_outputs);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (!seconds.empty()) seconds[position++] = elapsed.count();
   }

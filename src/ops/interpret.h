@@ -12,6 +12,10 @@ namespace dwell {
 /// the network cannot take, and `UnsupportedError` if a shape depends on an input's values.
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes);
 
+/// Runs the reference implementation of one node of a specialized graph. Throws `InputError` for
+/// elements that it cannot take.
+std::vector<Tensor> interpret(const Node& node, std::span<const Tensor> inputs);
+
 /// Runs each node's reference implementation, and returns the outputs in order. Shapes may depend
 /// on values. If `seconds` is not empty, it receives the time of each node. The results may share
 /// memory with an input, a constant or each other.

@@ -8,6 +8,8 @@ namespace dwell {
 
 /// The elements of an integer constant, or those inferred from shapes. Some may be free.
 std::optional<Shape> known_integers(const Value& value);
+/// Known indices into an axis of `size`, none negative. Nothing if one is out of range.
+std::optional<Shape> known_indices(const Value& value, int64_t size);
 /// The element of a float32 constant that has exactly one.
 std::optional<float> known_scalar(const Value& value);
 

@@ -56,7 +56,13 @@ void MatMul::infer(const Node& node) const {
   if (left.rank() > 1) shape.push_back(a.rows);
   if (right.rank() > 1) shape.push_back(b.columns);
   set_output(node, DType::f32, std::move(shape));
-  if (!is_free(a.columns)) check_work(*node.output(), static_cast<double>(a.columns));
+  MemoryLimit::check_work(work(node));
+}
+
+double MatMul::work(const Node& node) const {
+  const Shape& left = node.input(0)->shape;
+  return Op::work(node) *
+         static_cast<double>(left.empty() ? 1 : spanned_elements({&left.back(), 1}));
 }
 
 std::vector<Tensor> MatMul::evaluate(const Node& node, std::span<const Tensor> inputs) const {

@@ -6,6 +6,7 @@ namespace dwell {
 
 /// NumPy's matmul in float32. A pass turns one with constant weights into a 1x1 convolution.
 struct MatMul final : Op {
+  double work(const Node& node) const override;
   DWELL_OPERATOR(MatMul);
 };
 

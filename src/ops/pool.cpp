@@ -12,31 +12,6 @@
 namespace dwell {
 namespace {
 
-/// One position of the window along one axis.
-struct Footprint {
-  /// The first of the input's indices under the window, and the end of them.
-  int64_t begin = 0;
-  int64_t end = 0;
-  /// This axis's factor in the average's divisor.
-  int64_t count = 0;
-};
-
-std::vector<Footprint> footprints(const WindowAxis& axis, int64_t in, int64_t out,
-                                  bool count_padding) {
-  std::vector<Footprint> result(out);
-  for (int64_t position = 0; position < out; ++position) {
-    const int64_t start = position * axis.stride - axis.pad_begin;
-    const auto taps_before = [&](int64_t index) {
-      return std::clamp<int64_t>(ceil_div(index - start, axis.dilation), 0, axis.size);
-    };
-    result[position] = {
-        .begin = start + taps_before(0) * axis.dilation,
-        .end = start + taps_before(in) * axis.dilation,
-        .count = count_padding ? taps_before(in + axis.pad_end) : taps_before(in) - taps_before(0)};
-  }
-  return result;
-}
-
 /// Each output is `finish(total, count)`, where `total` folds the window from `initial`.
 template <class T, class Total, class Fold, class Finish>
 Tensor slide(const Pool& pool, const Node& node, const Tensor& x, Total initial, Fold fold,
@@ -46,17 +21,18 @@ Tensor slide(const Pool& pool, const Node& node, const Tensor& x, Total initial,
   Tensor y(x.dtype(), out);
   if (y.size() == 0) return y;
   const WindowAxes axes = pool.resolve(node);
-  const auto rows = footprints(axes[0], in[2], out[2], pool.count_padding);
-  const auto columns = footprints(axes[1], in[3], out[3], pool.count_padding);
+  const auto rows = pool_spans(axes[0], in[2], out[2], pool.count_padding);
+  const auto columns = pool_spans(axes[1], in[3], out[3], pool.count_padding);
   T* next = y.elements<T>().data();
   for (int64_t plane = 0; plane < in[0] * in[1]; ++plane) {
     const T* pixels = x.elements<T>().data() + plane * in[2] * in[3];
-    for (const Footprint& row : rows) {
-      for (const Footprint& column : columns) {
+    for (const PoolSpan& row : rows) {
+      for (const PoolSpan& column : columns) {
         Total total = initial;
-        for (int64_t i = row.begin; i < row.end; i += axes[0].dilation) {
-          for (int64_t j = column.begin; j < column.end; j += axes[1].dilation) {
-            total = fold(total, pixels[i * in[3] + j]);
+        for (int64_t i = 0; i < row.taps; ++i) {
+          const T* line = pixels + (row.first + i * axes[0].dilation) * in[3];
+          for (int64_t j = 0; j < column.taps; ++j) {
+            total = fold(total, line[column.first + j * axes[1].dilation]);
           }
         }
         // A window that lies wholly in the padding averages to zero.
@@ -68,6 +44,22 @@ Tensor slide(const Pool& pool, const Node& node, const Tensor& x, Total initial,
 }
 
 }  // namespace
+
+std::vector<PoolSpan> pool_spans(const WindowAxis& axis, int64_t in, int64_t out,
+                                 bool count_padding) {
+  std::vector<PoolSpan> spans(out);
+  for (int64_t position = 0; position < out; ++position) {
+    const int64_t start = position * axis.stride - axis.pad_begin;
+    const auto taps_before = [&](int64_t index) {
+      return std::clamp<int64_t>(ceil_div(index - start, axis.dilation), 0, axis.size);
+    };
+    const int64_t taps = taps_before(in) - taps_before(0);
+    spans[position] = {.first = taps > 0 ? start + taps_before(0) * axis.dilation : 0,
+                       .taps = taps,
+                       .count = count_padding ? taps_before(in + axis.pad_end) : taps};
+  }
+  return spans;
+}
 
 WindowAxes Pool::resolve(const Node& node) const {
   return resolve_pads(window, node.input(0)->shape);
@@ -89,10 +81,12 @@ void Pool::infer(const Node& node) const {
         window_count(window.axes[index], window.padding, shape[2 + index], ceil_mode);
   }
   set_output(node, x.dtype, std::move(shape));
-  // A tap has no matrix routine to share its load with, so it takes as long as many products.
-  constexpr double kTapCost = 16;
+  MemoryLimit::check_work(work(node));
+}
+
+double Pool::work(const Node& node) const {
   const auto& [rows, columns] = window.axes;
-  check_work(*node.output(), kTapCost * static_cast<double>(rows.size * columns.size));
+  return Op::work(node) * kLoopStepCost * static_cast<double>(rows.size * columns.size);
 }
 
 std::vector<Tensor> Pool::evaluate(const Node& node, std::span<const Tensor> inputs) const {

@@ -21,8 +21,22 @@ struct Pool final : Op {
   /// The window with its pads worked out for the node's static shapes.
   WindowAxes resolve(const Node& node) const;
 
+  double work(const Node& node) const override;
   DWELL_OPERATOR(Pool);
 };
+
+/// One position of the window along an axis.
+struct PoolSpan {
+  /// The first input index that is not padding, and how many such there are.
+  int64_t first = 0;
+  int64_t taps = 0;
+  /// This axis's factor in the average's divisor.
+  int64_t count = 0;
+};
+
+/// The span of each of `out` positions over `in` indices.
+std::vector<PoolSpan> pool_spans(const WindowAxis& axis, int64_t in, int64_t out,
+                                 bool count_padding);
 
 /// Where in the flattened float32 input each result of a max pool lies, as int64. The first of
 /// equals or of NaNs wins, and a window that is all padding gives -1.
@@ -31,6 +45,7 @@ struct PoolIndices final : Op {
   /// Counts each image's pixels down its columns.
   bool column_major = false;
 
+  double work(const Node& node) const override { return pool.work(node); }
   DWELL_OPERATOR(PoolIndices);
 };
 

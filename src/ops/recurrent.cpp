@@ -144,7 +144,12 @@ void Recurrent::infer(const Node& node) const {
   }
   set_output(node, DType::f32, Shape{x[0], x[1], directions(), units});
   for (int index = 1; index < output_count(); ++index) set_output(node, DType::f32, state, index);
-  if (!is_free(units)) check_work(*node.output(), static_cast<double>(gates() * units));
+  MemoryLimit::check_work(work(node));
+}
+
+double Recurrent::work(const Node& node) const {
+  const int64_t units = spanned_elements({&node.output()->shape.back(), 1});
+  return Op::work(node) * static_cast<double>(gates() * units);
 }
 
 std::vector<Tensor> Recurrent::evaluate(const Node& node, std::span<const Tensor> inputs) const {

@@ -45,6 +45,7 @@ struct Recurrent final : Op {
   int64_t directions() const { return direction == Direction::both ? 2 : 1; }
 
   int output_count() const override { return cell == Cell::lstm ? 3 : 2; }
+  double work(const Node& node) const override;
   DWELL_OPERATOR(Recurrent);
 };
 

@@ -34,6 +34,14 @@ struct Transpose final : Op {
   DWELL_OPERATOR(Transpose);
 };
 
+/// The permutation that undoes `order`.
+template <class Index>
+std::vector<Index> inverse(const std::vector<Index>& order) {
+  std::vector<Index> result(order.size());
+  for (Index place = 0; place < std::ssize(order); ++place) result[order[place]] = place;
+  return result;
+}
+
 /// Broadcasts input 0 with the shape that input 1 holds.
 struct Expand final : Op {
   bool is_sized_by(size_t input) const override { return input > 0; }

@@ -42,10 +42,6 @@ void set_output(const Node& node, DType dtype, std::optional<Shape> shape, size_
   check_tensor(dtype, output.shape);
 }
 
-void check_work(const Value& value, double steps_per_element) {
-  MemoryLimit::check_work(static_cast<double>(spanned_elements(value.shape)) * steps_per_element);
-}
-
 std::optional<Shape> shape_of(const Value& value) {
   if (!value.has_shape) return std::nullopt;
   return value.shape;

@@ -22,8 +22,6 @@ void check_same_type(const Value& a, const Value& b);
 void set_output(const Node& node, DType dtype, std::optional<Shape> shape, size_t index = 0);
 /// In multiply-adds, a step of a plain loop: no matrix routine lets it share its loads.
 inline constexpr double kLoopStepCost = 16;
-/// Throws if so many multiply-adds for each of the value's elements are beyond the limit.
-void check_work(const Value& value, double steps_per_element);
 
 std::optional<Shape> shape_of(const Value& value);
 /// What all the inputs broadcast to.

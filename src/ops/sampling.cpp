@@ -171,7 +171,8 @@ std::vector<Tensor> RoiAlign::evaluate(const Node& node, std::span<const Tensor>
     const std::vector<Taps> across = bin_taps(*this, box[0], box[2], columns, x[3]);
     for (const Taps& row : bin_taps(*this, box[1], box[3], rows, x[2])) {
       for (const Taps& column : across) {
-        check_work(*node.output(), kLoopStepCost * static_cast<double>(row.size() * column.size()));
+        MemoryLimit::check_work(work(node) * kLoopStepCost *
+                                static_cast<double>(row.size() * column.size()));
         taps = row;
         extend(taps, column, x[3]);
         blend(taps, x[1], from, pixels, to++, rows * columns);

@@ -57,7 +57,7 @@ void merge_with_producer(Graph& graph, Node& node) {
 }
 
 /// The inputs that have the node's order of axes. The others are parameters.
-std::span<Value* const> data_inputs(const Node& node) {
+std::span<Value* const> ordered_inputs(const Node& node) {
   const bool all = node.as<Elementwise>() != nullptr || node.as<Concat>() != nullptr;
   return std::span(node.inputs).first(all ? node.inputs.size() : 1);
 }
@@ -82,7 +82,7 @@ bool is_convertible(const Node& node) {
   const auto is_movable = [](const Value* value) {
     return value->has_shape && value->rank() <= 4 && is_per_tensor(*value);
   };
-  if (!is_movable(node.output()) || !std::ranges::all_of(data_inputs(node), is_movable))
+  if (!is_movable(node.output()) || !std::ranges::all_of(ordered_inputs(node), is_movable))
     return false;
   if (node.as<Elementwise>() != nullptr) return node.output()->rank() == 4;
   if (node.inputs[0]->rank() != 4) return false;
@@ -156,7 +156,7 @@ Value* to_image(Graph& graph, Value* value, Node& before) {
 
 void convert(Graph& graph, Node& node) {
   std::vector<Value*> inputs = node.inputs;
-  for (size_t index = 0; index < data_inputs(node).size(); ++index) {
+  for (size_t index = 0; index < ordered_inputs(node).size(); ++index) {
     inputs[index] = to_image(graph, inputs[index], node);
   }
   std::shared_ptr<const Op> op = image_operator(graph, node, inputs);
@@ -186,7 +186,7 @@ void sink(Graph& graph) {
   for (Node* node : graph.snapshot()) {
     merge_with_producer(graph, *node);
     sink_past_softmax(graph, *node);
-    if (is_convertible(*node) && std::ranges::any_of(data_inputs(*node), was_image)) {
+    if (is_convertible(*node) && std::ranges::any_of(ordered_inputs(*node), was_image)) {
       convert(graph, *node);
     }
   }
@@ -201,7 +201,7 @@ void hoist(Graph& graph) {
   for (const Node* node : nodes) {
     if (node->as<Conv>() != nullptr || node->as<Pool>() != nullptr ||
         node->as<Resize>() != nullptr || transposes(node, order) ||
-        (is_convertible(*node) && std::ranges::any_of(data_inputs(*node), is_on_image))) {
+        (is_convertible(*node) && std::ranges::any_of(ordered_inputs(*node), is_on_image))) {
       on_images.insert(node);
     }
   }

@@ -5,15 +5,11 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/limits.h"
 #include "ops/elementwise.h"
 #include "ops/known.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
 #include "ops/reshape.h"
-#include "ops/resize.h"
-#include "passes/arithmetic.h"
 #include "passes/rewrite.h"
-#include "passes/weights.h"
 
 namespace dwell::passes {
 namespace {
@@ -26,21 +22,21 @@ bool is_channel_gather(const Node& node) {
 
 /// The channels that a Gather or a Slice takes.
 std::optional<Shape> taken_channels(const Node& node) {
-  Shape indices;
   if (const std::optional<SliceRange> range = sliced_channels(node)) {
+    Shape indices;
     for (int64_t index = 0; index < range->count; ++index) {
       indices.push_back(range->begin + index * range->step);
     }
     return indices;
   }
   if (!is_channel_gather(node)) return std::nullopt;
-  const int64_t channels = node.inputs[0]->shape[1];
-  indices = known_integers(*node.inputs[1]).value();
-  for (int64_t& index : indices) {
-    if (index < -channels || index >= channels) return std::nullopt;
-    if (index < 0) index += channels;
-  }
-  return indices;
+  return known_indices(*node.inputs[1], node.inputs[0]->shape[1]);
+}
+
+/// A map takes more memory than the image, if that has few pixels.
+bool is_too_wide(const Value* value) {
+  constexpr int64_t kMostChannels = 1 << 16;
+  return value != nullptr && is_image(*value) && value->shape[1] > kMostChannels;
 }
 
 bool has_repeats(const ChannelMap& map) {
@@ -73,6 +69,7 @@ std::optional<Table> table_of(const Node& node) {
 
 bool ChannelMaps::trace(const Node& node) {
   if (!node.op || !is_image(*node.output()) || !is_per_tensor(*node.output())) return false;
+  if (is_too_wide(node.output()) || std::ranges::any_of(node.inputs, is_too_wide)) return false;
   std::optional<ChannelMap> map = map_of(node);
   if (!map || map->channels.empty()) return false;
   // Every map keeps the names of all the nodes behind it, so a long chain starts afresh.
@@ -81,6 +78,8 @@ bool ChannelMaps::trace(const Node& node) {
   const bool can_repeat = node.as<Concat>() != nullptr || node.as<Gather>() != nullptr;
   if (can_repeat && has_repeats(*map)) return false;
   map->sources.insert(map->sources.end(), node.sources.begin(), node.sources.end());
+  mapped_channels_ += std::ssize(map->channels);
+  MemoryLimit::check(mapped_channels_ * int64_t{sizeof(Channel)});
   maps_.emplace(node.output(), std::move(*map));
   return true;
 }
@@ -143,50 +142,6 @@ ChannelMap ChannelMaps::looked_up(ChannelMap map, const Table& table) {
 
 bool has_channel_gather(const Graph& graph) {
   return std::ranges::any_of(graph.nodes(), is_channel_gather);
-}
-
-bool mixes_channels(const Node& node) {
-  const Conv* conv = as_constant_conv(node);
-  return conv != nullptr && conv->groups == 1;
-}
-
-bool keeps_channels_apart(const Node& node) {
-  const Value& x = *node.inputs[0];
-  if (!is_image(*node.output()) || node.output()->shape[1] != x.shape[1]) return false;
-  if (const Conv* conv = as_constant_conv(node)) {
-    return conv->groups == x.shape[1] && has_constant_operands(node);
-  }
-  if (node.as<Elementwise>() != nullptr) return has_constant_operands(node);
-  if (const auto* reduce = node.as<Reduce>()) return reduce->axes == Shape{2, 3};
-  if (node.as<Resize>() != nullptr) return node.inputs[1]->constant.has_value();
-  return node.as<Pool>() != nullptr;
-}
-
-Value* add_channels_of(Graph& graph, Node& node, Value* x, std::span<const int64_t> channels) {
-  std::shared_ptr<const Op> op = node.op;
-  std::vector<Value*> inputs = node.inputs;
-  inputs[0] = x;
-  if (node.as<Resize>() != nullptr) {
-    inputs[1] = resize_parameters(graph, node, std::ssize(channels));
-    return add_twin(graph, node, std::move(op), std::move(inputs));
-  }
-
-  const auto* conv = node.as<Conv>();
-  for (size_t index = 1; index < inputs.size(); ++index) {
-    const Value* constant = inputs[index];
-    if (constant == nullptr) continue;
-    if (conv != nullptr && index <= Conv::kBias) {
-      inputs[index] = take_indices(graph, *constant, 0, channels);
-    } else if (constant->constant.value().size() > 1) {
-      inputs[index] = take_indices(graph, *constant, constant->rank() - 3, channels);
-    }
-  }
-  if (conv != nullptr && conv->groups > 1) {
-    Conv narrower = *conv;
-    narrower.groups = std::ssize(channels);
-    op = std::make_shared<const Conv>(std::move(narrower));
-  }
-  return add_twin(graph, node, std::move(op), std::move(inputs));
 }
 
 }  // namespace dwell::passes

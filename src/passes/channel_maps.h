@@ -9,7 +9,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -58,16 +57,9 @@ class ChannelMaps {
 
   std::unordered_map<const Value*, ChannelMap> maps_;
   std::vector<Table> tables_;
+  int64_t mapped_channels_ = 0;
 };
 
 bool has_channel_gather(const Graph& graph);
-
-/// Whether the node is a convolution in one group, which takes any order of input channels.
-bool mixes_channels(const Node& node);
-/// Whether each output channel comes from the same channel of input 0, and from constants.
-bool keeps_channels_apart(const Node& node);
-/// Adds a node that computes these output channels of `node`. For one that keeps channels apart,
-/// `x` holds only those.
-Value* add_channels_of(Graph& graph, Node& node, Value* x, std::span<const int64_t> channels);
 
 }  // namespace dwell::passes

@@ -8,6 +8,7 @@
 #include "ops/elementwise.h"
 #include "ops/reshape.h"
 #include "passes/channel_maps.h"
+#include "passes/channel_subsets.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"

@@ -75,7 +75,7 @@ void fold_pads(Graph& graph) {
                                                       : fold_into_pool(*node, *pads, *x);
       if (!folded) break;
       absorb_sources(*node, *pad);
-      set_input(*node, 0, x);
+      Graph::set_input(*node, 0, x);
       Graph::remove(*pad);
     }
   }

@@ -81,7 +81,7 @@ bool take_leading_steps(Graph& graph, Node& conv, Node& user, ChannelAffine& aff
 void scale_outputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
   std::vector<float> bias = bias_of(conv);
   for (size_t c = 0; c < bias.size(); ++c) bias[c] = bias[c] * affine.scales[c] + affine.shifts[c];
-  set_input(conv, Conv::kBias, graph.add_constant(make_tensor(bias)));
+  Graph::set_input(conv, Conv::kBias, graph.add_constant(make_tensor(bias)));
   if (affine.is_shift()) return;
 
   const Tensor& weights = conv.inputs[Conv::kWeights]->constant.value();
@@ -93,7 +93,7 @@ void scale_outputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
     to = std::transform(from, from + filter, to, [scale](float weight) { return weight * scale; });
     from += filter;
   }
-  set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
+  Graph::set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
 }
 
 void scale_inputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
@@ -115,8 +115,8 @@ void scale_inputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
     }
     bias[output] = static_cast<float>(sum);
   }
-  set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
-  set_input(conv, Conv::kBias, graph.add_constant(make_tensor(bias)));
+  Graph::set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
+  Graph::set_input(conv, Conv::kBias, graph.add_constant(make_tensor(bias)));
 }
 
 bool is_unpadded(const Node& conv) {
@@ -158,7 +158,7 @@ void fold_input_scales(Graph& graph) {
 
     scale_inputs(graph, *node, affine);
     absorb_sources(*node, *first);
-    set_input(*node, 0, x);
+    Graph::set_input(*node, 0, x);
   }
 }
 

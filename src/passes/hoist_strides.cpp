@@ -89,7 +89,7 @@ bool stride_elementwise(Graph& graph, Node& node, Strides strides) {
   for (int index = 0; index < 2; ++index) pool.window.axes[index].stride = strides[index];
   for (size_t index = 0; index < node.inputs.size(); ++index) {
     Value* input = node.inputs[index];
-    if (has_pixels(input)) set_input(node, index, add_move(graph, pool, {input}, node));
+    if (has_pixels(input)) Graph::set_input(node, index, add_move(graph, pool, {input}, node));
   }
   return true;
 }

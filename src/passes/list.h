@@ -1,8 +1,9 @@
 // The named passes. Each has a file of its own or shares one with its twin, and list.cpp orders
 // them.
 //
-// A pass may leave detached nodes and stale shapes behind: the manager sweeps and infers after it.
-// It must work with free dimensions, and keep the results of 8-bit layers bit for bit.
+// A pass may leave detached nodes and stale shapes behind: the manager sweeps and infers after one
+// that changes a node's operator or inputs. It must work with free dimensions, and keep the results
+// of 8-bit layers bit for bit.
 #pragma once
 
 #include <cstdint>

@@ -54,6 +54,15 @@ bool is_quantized(const Graph& graph) {
   });
 }
 
+/// What fails here is the fault of the pass, and not of the file.
+void verify_result(const Graph& graph) {
+  try {
+    verify_structure(graph);
+  } catch (const Error&) {
+    rethrow_in("internal error");
+  }
+}
+
 /// Most passes find nothing to do, and in a graph that outgrows the cache the checks after them
 /// would take most of the load's time.
 void run_pass(Graph& graph, const passes::Pass& pass, passes::Wiring& wiring) {
@@ -62,7 +71,7 @@ void run_pass(Graph& graph, const passes::Pass& pass, passes::Wiring& wiring) {
     if (wiring.matches(graph)) return;
     graph.sweep();
     graph.infer();
-    verify_structure(graph);
+    verify_result(graph);
     wiring = passes::Wiring(graph);
   } catch (const Error&) {
     rethrow_in(text("pass ", pass.name));

@@ -18,7 +18,7 @@ struct PassOptions {
   std::filesystem::path dump_folder;
 };
 
-/// Runs the passes in order, and verifies the graph after each.
+/// Runs the passes in order, and verifies the graph after each that changes its wiring.
 void run_passes(Graph& graph, const PassOptions& options);
 
 }  // namespace dwell

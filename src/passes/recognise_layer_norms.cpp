@@ -94,8 +94,7 @@ void replace(Graph& graph, Node& quotient, const Normalisation& found) {
   norm.axis = std::ssize(order);
   norm.epsilon = found.epsilon;
   order.insert(order.end(), found.axes.begin(), found.axes.end());
-  std::vector<int> back(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+  const std::vector<int> back = inverse(order);
   const auto transposed = [&](Value* value, const std::vector<int>& to) {
     return std::ranges::is_sorted(to) ? value : add_move(graph, Transpose(to), {value}, quotient);
   };
@@ -122,7 +121,7 @@ void absorb_row(Graph& graph, Node& norm, Function function, size_t input) {
       element_count(factors->shape) != element_count(row)) {
     return;
   }
-  set_input(norm, input, graph.add_constant(factors->constant->reshaped(row)));
+  Graph::set_input(norm, input, graph.add_constant(factors->constant->reshaped(row)));
   absorb_sources(norm, *user);
   bypass(graph, *user, norm.output());
 }

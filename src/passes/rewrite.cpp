@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "graph/tensors.h"
+#include "ops/folding.h"
 #include "ops/known.h"
 
 namespace dwell::passes {
@@ -61,17 +62,10 @@ void supersede(Graph& graph, Node& node, Value* value) {
 }
 
 Value* fold_if_constant(Graph& graph, Node& node) {
-  const auto varies = [](const Value* input) { return input != nullptr && !input->constant; };
-  if (std::ranges::any_of(node.inputs, varies)) return node.output();
-
-  std::vector<Tensor> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const Value* input : node.inputs) {
-    inputs.push_back(input != nullptr ? *input->constant : Tensor());
-  }
+  if (!has_constant_inputs(node)) return node.output();
   std::vector<Tensor> results;
   try {
-    results = node.op->evaluate(node, inputs);
+    results = folded_outputs(node);
   } catch (const Error&) {
     rethrow_in(node.label());
   }

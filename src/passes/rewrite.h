@@ -23,10 +23,6 @@ void set_op(Node& node, Kind op) {
   node.op = std::make_shared<const Kind>(std::move(op));
 }
 
-inline void set_input(Node& node, size_t index, Value* value) {
-  Graph::set_input(node, index, value);
-}
-
 /// Records that `node` also stands for these nodes of the file. A long list may repeat a name.
 void add_sources(Node& node, const std::vector<std::string>& sources);
 /// Records that `node` also does the work of `other`, which came after it.

@@ -2,8 +2,10 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "ops/reshape.h"
 #include "passes/arithmetic.h"
 #include "passes/channel_maps.h"
+#include "passes/channel_subsets.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
@@ -64,8 +66,6 @@ void sort_filters(Graph& graph, Node& conv, const std::vector<Destination>& dest
                            [&](int64_t a, int64_t b) { return destinations[a] < destinations[b]; });
   if (std::ranges::is_sorted(order)) return;
 
-  Shape inverse(order.size());
-  for (int64_t index = 0; index < std::ssize(order); ++index) inverse[order[index]] = index;
   Value* sorted = add_channels_of(graph, conv, conv.inputs[0], order);
   // A Lookup of the whole result stays next to the convolution, where it costs least.
   Node* last = &conv;
@@ -73,7 +73,8 @@ void sort_filters(Graph& graph, Node& conv, const std::vector<Destination>& dest
     sorted = add_twin(graph, *user, user->op, {sorted});
     last = user;
   }
-  bypass(graph, *last, add_move(graph, Gather(1), {sorted, add_integers(graph, inverse)}, *last));
+  bypass(graph, *last,
+         add_move(graph, Gather(1), {sorted, add_integers(graph, inverse(order))}, *last));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/alignment.h"
 #include "plan/packing.h"
 #include "plan/pitches.h"
 
@@ -28,7 +29,7 @@ std::vector<Span> lifetimes(const Plan& plan) {
       Span& span = spans[tensor.buffer];
       if (span.buffers.empty()) {
         span = {.first = step,
-                .bytes = round_up(plan.buffers[tensor.buffer].bytes, kArenaAlignment),
+                .bytes = round_up(plan.buffers[tensor.buffer].bytes, kCacheLine),
                 .buffers = {tensor.buffer}};
       }
       span.last = step;

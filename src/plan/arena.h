@@ -1,13 +1,9 @@
 // Buffers that are never live in the same step share memory.
 #pragma once
 
-#include <cstdint>
-
 #include "plan/plan.h"
 
 namespace dwell {
-
-inline constexpr int64_t kArenaAlignment = 64;
 
 /// Sets the place of each arena buffer, `arena_bytes` and `live_bytes`.
 void lay_out_arena(Plan& plan);

@@ -30,6 +30,9 @@ enum class Access : uint8_t {
   dense,    ///< so that it `is_dense` in the layout
 };
 
+/// The refusal of a kernel that is for another operator.
+inline const std::string kOtherOperator;
+
 /// One entry of a device's kernel list: all that the selector and the planner need. The device
 /// adds how to run it.
 class Kernel {

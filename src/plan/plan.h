@@ -41,8 +41,6 @@ struct Call {
 /// Calls that run as one. Only a device's fusion puts several in a step.
 struct Step {
   std::vector<Call> calls;
-  /// For a fused step, the output rows that its last call makes at a time.
-  int64_t band_rows = 0;
 };
 
 struct Plan {

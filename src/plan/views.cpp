@@ -13,13 +13,8 @@ namespace {
 
 /// A Gather's indices, if they are constant, in range and rise in equal steps.
 std::optional<SliceRange> index_run(const Node& node, int axis) {
-  std::optional<Shape> indices = known_integers(*node.inputs[1]);
+  const std::optional<Shape> indices = known_indices(*node.inputs[1], node.inputs[0]->shape[axis]);
   if (!indices || indices->empty()) return std::nullopt;
-  const int64_t size = node.inputs[0]->shape[axis];
-  for (int64_t& index : *indices) {
-    if (index < -size || index >= size) return std::nullopt;
-    if (index < 0) index += size;
-  }
   const SliceRange run{.begin = indices->front(),
                        .count = std::ssize(*indices),
                        .step = indices->size() > 1 ? (*indices)[1] - indices->front() : 1};
@@ -74,12 +69,6 @@ std::optional<std::vector<Descriptor>> pieces_of(const Node& node, const Concat&
     begin += input->shape[axis];
   }
   return pieces;
-}
-
-std::vector<int> inverse(const std::vector<int>& order) {
-  std::vector<int> result(order.size());
-  for (int axis = 0; axis < std::ssize(order); ++axis) result[order[axis]] = axis;
-  return result;
 }
 
 bool is_rearrangement(const Node& node) {

@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/alignment.h"
 #include "ops/interpret.h"
-#include "plan/arena.h"
 #include "plan/elements.h"
 
 namespace dwell {
@@ -34,7 +34,7 @@ std::vector<Tensor> run_without_arena(const Planned& planned, std::span<const Te
     if (buffer.home != Buffer::Home::arena) continue;
     buffer.home = Buffer::Home::output;
     buffer.place = std::ssize(memory);
-    memory.emplace_back(DType::u8, Shape{plan.rounds, round_up(buffer.bytes, kArenaAlignment)});
+    memory.emplace_back(DType::u8, Shape{plan.rounds, round_up(buffer.bytes, kCacheLine)});
   }
   // A device counts the outputs, and takes their sizes from the memory that it is given.
   outputs.resize(memory.size(), outputs.front());

@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "cpu/device.h"
+#include "cpu/threads/count.h"
 #include "gpu/device.h"
 #include "graph/errors.h"
 #include "runtime/engine.h"
@@ -55,7 +56,7 @@ std::unique_ptr<Engine> open_engine(const LoadOptions& options) {
   if (family == "opencl" || family == "cuda") {
     require<DeviceError>(precision != Precision::bf16,
                          "precision 'bf16' is for the CPU; a GPU takes 'f32' or 'f16'");
-    return planning_engine(options.device, gpu::open_device(options.device),
+    return planning_engine(options.device, gpu::open_device(options.device, cpu::usable_cpus()),
                            plan_options(precision));
   }
   require<DeviceError>(precision != Precision::f16,

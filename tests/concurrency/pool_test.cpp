@@ -53,6 +53,7 @@ TEST(Pool, LeavesSignalsToTheApplicationsThreads) {
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
     EXPECT_EQ(sigismember(&blocked, SIGINT), member == 0 ? 0 : 1);
+    EXPECT_EQ(sigismember(&blocked, SIGSEGV), 0);
   });
 }
 

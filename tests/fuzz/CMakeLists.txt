@@ -21,6 +21,7 @@ dwell_fuzzer(openvino try_openvino mutate_text)
 dwell_fuzzer(npy try_npy mutate_text)
 
 # Vector loops take no branch on a file's contents, and tracing them would only slow the search.
+# AddressSanitizer alone checks them.
 if(CMAKE_BUILD_TYPE STREQUAL Fuzz)
   get_property(vector_targets GLOBAL PROPERTY DWELL_VECTOR_TARGETS)
   foreach(target ${vector_targets})

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 
 #include "data/npy.h"
 #include "dwell/dwell.h"
@@ -40,7 +41,9 @@ Tensor random_input(const TensorInfo& info, Random& random) {
 void unless_refused(const std::function<void()>& work) {
   try {
     work();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+  } catch (const Error& error) {
+    // Any other refusal is a right answer.
+    if (std::string_view(error.what()).find("internal error") != std::string_view::npos) throw;
   }
 }
 
@@ -77,19 +80,21 @@ void try_openvino(std::string_view bytes) {
 }
 
 void try_npy(std::string_view bytes) {
+  std::optional<Tensor> array;
+  unless_refused([&] { array = cli::decode_npy(bytes); });
+  if (!array) return;
+  const std::string written = cli::encode_npy(*array);
+  if (cli::encode_npy(cli::decode_npy(written)) != written) {
+    throw std::logic_error("an array changes when it is written and read again");
+  }
   unless_refused([&] {
-    const Tensor array = cli::decode_npy(bytes);
-    const std::string written = cli::encode_npy(array);
-    if (cli::encode_npy(cli::decode_npy(written)) != written) {
-      throw std::logic_error("an array changes when it is written and read again");
-    }
     test::OnnxFile()
-        .input("x", std::vector<Dimension>(array.shape().size(), ""))
+        .input("x", std::vector<Dimension>(array->shape().size(), ""))
         .node("Relu", {"x"}, "positive")
         .node("Add", {"x", "positive"}, "y")
         .output("y")
         .load({.threads = 1, .memory_limit = kMemoryLimit})
-        .run({{"x", cast(array, DType::f32)}});
+        .run({{"x", cast(*array, DType::f32)}});
   });
 }
 

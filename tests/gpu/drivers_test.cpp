@@ -5,7 +5,8 @@
 #include <fstream>
 #include <set>
 
-#include "gpu/code/programs.h"
+#include "gpu/code/disk_cache.h"
+#include "gpu/drivers/driver.h"
 #include "gpu/drivers/nvrtc.h"
 #include "gpu/fusion.h"
 #include "gpu/harness.h"

@@ -21,7 +21,7 @@ std::vector<std::string> check_on_gpu(const Graph& graph, const std::vector<Tens
   std::vector<Shape> shapes;
   shapes.reserve(inputs.size());
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
-  const auto device = gpu::open_device(gpu_name());
+  const auto device = gpu::open_device(gpu_name(), /*cpus=*/2);
   const Plan plan = make_plan(graph, shapes, *device, options);
   std::vector<std::string> steps;
   for (const Step& step : plan.steps) {

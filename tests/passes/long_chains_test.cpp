@@ -100,8 +100,8 @@ TEST_F(LongChains, WiringSeesEachKindOfEdit) {
     edit();
     return !wiring.matches(edited);
   };
-  EXPECT_FALSE(is_seen([&] { set_input(last, 0, y); }));
-  EXPECT_TRUE(is_seen([&] { set_input(last, 0, x); }));
+  EXPECT_FALSE(is_seen([&] { Graph::set_input(last, 0, y); }));
+  EXPECT_TRUE(is_seen([&] { Graph::set_input(last, 0, x); }));
   EXPECT_TRUE(is_seen([&] { set_op(last, unary(Function::abs)); }));
   EXPECT_TRUE(is_seen([&] { edited.move_to_end(*y->producer); }));
   EXPECT_TRUE(is_seen([&] { edited.replace(last.output(), y); }));

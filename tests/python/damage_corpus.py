@@ -52,6 +52,7 @@ def outcome(path):
                 return "loaded, with an input beyond the address space"
     except dwell.Error as error:
         assert str(error).startswith(f"{path}: "), error
+        assert "internal error" not in str(error), error
         return "refused"
     try:
         model.run(feeds)

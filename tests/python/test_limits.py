@@ -1,11 +1,14 @@
 """A model that asks for too much is refused by name, before the memory or the time is spent."""
 
+import mmap
 import pickle
 from itertools import pairwise
+from pathlib import Path
 from xml.etree.ElementTree import tostring
 
 import numpy as np
 import pytest
+from onnx import helper
 
 import dwell
 from fronts import program, saved
@@ -83,10 +86,73 @@ def test_an_empty_tensor_with_endless_other_axes(device):
 
 
 def test_a_window_that_would_take_years(device):
-    side = 1 << 19
+    side = 1 << 20
     case = single("MaxPool", floats(1, 1, 2, 2), kernel_shape=[side] * 2, pads=[side // 2] * 4)
     with pytest.raises(dwell.DeviceError, match=r"'layer'.*multiply-adds"):
         case.load(device)
+
+
+def test_a_large_layer_within_a_tight_limit():
+    case = single("Conv", floats(1, 256, 56, 56), floats(256, 256, 3, 3), pads=[1] * 4)
+    assert case.load("cpu", memory_limit=32 * MEGABYTE).explain()["steps"]
+
+
+@pytest.mark.parametrize("sized_by", ["fixed", "shape"])
+def test_constants_that_would_take_minutes_to_compute(device, sized_by):
+    nodes = [node("Shape", "x", "shape"), node("ConstantOfShape", sized_by, "a")]
+    nodes += [node("MatMul", "a a", "b"), node("Add", "x b", "y")]
+    case = network(nodes, {"x": floats(4096, 4096)}, {"fixed": i64([4096, 4096])})
+    with pytest.raises(dwell.DeviceError, match=r"MatMul.*constants take"):
+        case.with_free_sizes(0, 1).load(device).run(case.feeds)
+
+
+def test_constants_in_a_branch_count_too(device):
+    work = [node("ConstantOfShape", "fixed", "a"), node("MatMul", "a a", "b")]
+    work.append(node("ReduceMax", "b", "c"))
+    branch = helper.make_graph(work, "branch", [], [helper.make_empty_tensor_value_info("c")])
+    nodes = [node("Size", "x", "size"), node("Equal", "size size", "holds")]
+    nodes.append(node("If", "holds", "y", then_branch=branch, else_branch=branch))
+    case = network(nodes, {"x": floats(2)}, {"fixed": i64([300, 300])}).with_free_sizes(0)
+    with pytest.raises(dwell.DeviceError, match=r"MatMul.*constants take"):
+        case.load(device, memory_limit=8 * MEGABYTE).run(case.feeds)
+
+
+def test_a_reduction_of_constants_counts_what_it_reads(device):
+    names = [f"y{index}" for index in range(60)]
+    nodes = [node("ConstantOfShape", "fixed", "a"), *(node("ReduceMax", "a", y) for y in names)]
+    case = network(nodes, {"x": floats(1)}, {"fixed": i64([500_000])}, outputs=" ".join(names))
+    with pytest.raises(dwell.DeviceError, match="constants take"):
+        case.load(device, memory_limit=8 * MEGABYTE)
+
+
+def test_an_index_out_of_range_is_the_fault_of_the_input(device):
+    case = network([node("Gather", "x index", "y")], {"x": floats(3), "index": i64([3])})
+    with pytest.raises(dwell.InputError, match="Gather"):
+        case.run(device)
+
+
+def resident_bytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        [node("Conv", "x w", "a"), node("ConstantOfShape", "shape", "b"), node("Add", "a b", "y")],
+        [node("CastLike", "size w", "a"), node("Mul", "w a", "b"), node("Conv", "x b", "y")],
+    ],
+    ids=["operand", "weights"],
+)
+def test_what_is_computed_for_one_shape_ends_with_its_plan(layers):
+    nodes = [node("Shape", "x", "shape"), node("Size", "x", "size"), *layers]
+    case = network(nodes, {"x": floats(1, 512, 16, 16)}, {"w": floats(512, 512, 1, 1)})
+    model = case.with_free_sizes(2, 3).load("cpu")
+    sizes = []
+    for index in range(300):
+        model.explain({"x": (1, 512, 16, 16 + index % 20)})
+        sizes.append(resident_bytes())
+    # Each plan packs a megabyte, in blocks of 32.
+    assert sizes[-1] - sizes[40] < 64 * MEGABYTE
 
 
 def test_suppression_that_compares_every_pair_of_boxes(device):

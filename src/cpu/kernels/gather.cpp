@@ -11,14 +11,7 @@ namespace {
 
 /// The input channel of each output channel, if they are constant and in range.
 std::optional<Shape> sources_of(const Node& node) {
-  std::optional<Shape> sources = known_integers(*node.inputs[1]);
-  if (!sources) return std::nullopt;
-  const int64_t channels = node.inputs[0]->shape[1];
-  for (int64_t& source : *sources) {
-    if (source < -channels || source >= channels) return std::nullopt;
-    if (source < 0) source += channels;
-  }
-  return sources;
+  return known_indices(*node.inputs[1], node.inputs[0]->shape[1]);
 }
 
 /// The fewest windows, each as wide as `sources` is long, that hold them all.

@@ -10,22 +10,6 @@ namespace {
 /// Bytes this many add up exactly in float32.
 constexpr int64_t kLargestByteWindow = int64_t{1} << 16;
 
-std::vector<PoolSpan> spans_of(const WindowAxis& axis, int64_t in, int64_t out,
-                               bool count_padding) {
-  std::vector<PoolSpan> spans(out);
-  for (int64_t position = 0; position < out; ++position) {
-    const int64_t start = (position * axis.stride) - axis.pad_begin;
-    const auto taps_before = [&](int64_t index) {
-      return std::clamp<int64_t>(ceil_div(index - start, axis.dilation), 0, axis.size);
-    };
-    const int64_t taps = taps_before(in) - taps_before(0);
-    spans[position] = {.first = taps > 0 ? start + (taps_before(0) * axis.dilation) : 0,
-                       .taps = taps,
-                       .count = count_padding ? taps_before(in + axis.pad_end) : taps};
-  }
-  return spans;
-}
-
 class PoolStage final : public Stage {
  public:
   PoolStage(PoolRoutine routine, const Node& node) : routine_(routine) {
@@ -33,8 +17,8 @@ class PoolStage final : public Stage {
     const Value& input = *node.inputs[0];
     const Value& output = *node.output();
     const WindowAxes axes = pool.resolve(node);
-    rows_ = spans_of(axes[0], input.shape[2], output.shape[2], pool.count_padding);
-    columns_ = spans_of(axes[1], input.shape[3], output.shape[3], pool.count_padding);
+    rows_ = pool_spans(axes[0], input.shape[2], output.shape[2], pool.count_padding);
+    columns_ = pool_spans(axes[1], input.shape[3], output.shape[3], pool.count_padding);
     row_dilation_ = axes[0].dilation;
     line_bytes_ = line_bytes(input.shape[3] * input.shape[1]);
     most_taps_ = std::min(axes[0].size, input.shape[2]);

@@ -3,17 +3,9 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "ops/pool.h"
 
 namespace dwell::cpu {
-
-/// One position of the window along an axis.
-struct PoolSpan {
-  /// The first input index that is not padding, and how many such there are.
-  int64_t first = 0;
-  int64_t taps = 0;
-  /// This axis's factor in the average's divisor.
-  int64_t count = 0;
-};
 
 /// One output row of some adjacent channels. Pitches are in bytes.
 struct PoolRow {

@@ -43,7 +43,8 @@ class RecurrentTask final : public Task {
     for (int64_t sequence = 0; sequence < sequences_; ++sequence) {
       const int64_t length = length_of(frame, sequence);
       if (length >= 0 && length <= steps_) continue;
-      fail(call_.node->label(), ": a sequence cannot have ", length, " of ", steps_, " steps");
+      fail<InputError>(call_.node->label(), ": a sequence cannot have ", length, " of ", steps_,
+                       " steps");
     }
     const int64_t jobs = op_.directions() * groups_;
     const int64_t tasks = parallelism();

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/errors.h"
+#include "ops/interpret.h"
 
 namespace dwell::cpu {
 namespace {
@@ -28,11 +28,7 @@ class ReferenceTask final : public Task {
                            ? Tensor()
                            : Tensor::borrow(input.dtype, input.shape, frame.address(input)));
     }
-    try {
-      return call_.node->op->evaluate(*call_.node, inputs);
-    } catch (const Error&) {
-      rethrow_in(call_.node->label());
-    }
+    return interpret(*call_.node, inputs);
   }
 
   Call call_;

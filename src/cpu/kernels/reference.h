@@ -4,8 +4,8 @@
 
 namespace dwell::cpu {
 
-/// The kernel that takes any node, by calling its operator's plain loops. Alone among kernels it
-/// allocates and may throw, so it stays on the calling thread.
+/// The kernel that takes any node, by calling its operator's plain loops. It allocates
+/// and may throw, so it stays on the calling thread.
 void add_reference_kernel(KernelList& kernels);
 
 }  // namespace dwell::cpu

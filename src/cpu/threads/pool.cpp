@@ -127,11 +127,12 @@ class WorkerPool {
   /// If the system refuses a thread, fewer will do, and the next run asks again.
   void start_workers(int threads) {
     if (started_ >= threads) return;
-    // Signals are for the application's own threads.
-    sigset_t all;
+    // Signals are for the application's own threads. A blocked fault would bypass its handler.
+    sigset_t blocked;
     sigset_t saved;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    sigfillset(&blocked);
+    for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
     for (; started_ < threads; ++started_) {
       Worker& worker = workers_[started_] = {.pool = this, .member = started_};
       if (pthread_create(&worker.thread, nullptr, enter, &worker) != 0) break;

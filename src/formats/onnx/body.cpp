@@ -183,7 +183,7 @@ void BodyReader::add_node(const Body& body, const NodeProto& node) {
     }
   } catch (const Error& error) {
     // The graph names the node in its own errors, and so do the nodes of a function.
-    if (std::string_view(error.what()).starts_with(text("node '", name))) throw;
+    if (std::string_view(error.what()).starts_with(printable_message(text("node '", name)))) throw;
     rethrow_in(text("node '", name, "' (", node.op_type, ")"));
   }
 }

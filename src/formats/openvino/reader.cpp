@@ -75,7 +75,8 @@ class Reader {
       translate(position);
     } catch (const Error& error) {
       // The graph names the node in its own errors.
-      if (std::string_view(error.what()).starts_with(text("node '", layer.name, "'"))) throw;
+      const std::string own = printable_message(text("node '", layer.name, "'"));
+      if (std::string_view(error.what()).starts_with(own)) throw;
       rethrow_in(layer.label());
     }
   }

@@ -30,7 +30,7 @@ std::vector<std::string> lines_of(std::string_view contents) {
   stream.exceptions(std::ios::badbit);
   std::vector<std::string> lines;
   for (std::string line; std::getline(stream, line); lines.push_back(line)) {
-    MemoryLimit::claim(int64_t{sizeof line} + std::ssize(line));
+    MemoryLimit::claim(int64_t{sizeof(std::string)} + std::ssize(line));
     if (line.ends_with('\r')) line.pop_back();
   }
   return lines;

@@ -42,13 +42,9 @@ int64_t Operation::output(int index) const {
 }
 
 std::optional<Operation> Operation::producer(std::string_view type) const {
-  for (const schema::Operator* other : entries(file_.subgraph().operators())) {
-    if (other == &entry_) break;
-    if (tflite::integers(other->outputs()) == Shape{tensor(0)} && file_.type_of(*other) == type) {
-      return Operation(file_, *other, tensors_, graph_);
-    }
-  }
-  return std::nullopt;
+  const schema::Operator* writer = tensors_.writer(tensor(0));
+  if (writer == nullptr || file_.type_of(*writer) != type) return std::nullopt;
+  return Operation(file_, *writer, tensors_, graph_);
 }
 
 Quantization Operation::quantization(int index, std::optional<int> axis) const {

@@ -41,9 +41,11 @@ Graph read(const File& file, const std::map<int64_t, Shape>& input_shapes) {
     try {
       Operation operation(file, *entry, tensors, graph);
       translators().at(type)(operation);
+      const Shape outputs = integers(entry->outputs());
+      if (outputs.size() == 1) tensors.writer(outputs[0]) = entry;
       // Converters cannot infer the shapes of a custom operator, and declare anything.
       if (!file.custom_options(*entry).empty()) continue;
-      for (const int64_t output : integers(entry->outputs())) tensors.check_shape(output);
+      for (const int64_t output : outputs) tensors.check_shape(output);
     } catch (const Error&) {
       rethrow_in(text(type, " '", name_of(*entry, tensors), "'"));
     }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "formats/tflite/file.h"
@@ -26,6 +27,8 @@ class TensorTable {
   Value* value(int64_t index);
   void add_input(int64_t index);
   void define(int64_t index, Value* value);
+  /// The operator whose only output this is, once it has been translated.
+  const schema::Operator*& writer(int64_t index) { return writers_[index]; }
   /// Throws if the file declares a size for a tensor that its value does not have.
   void check_shape(int64_t index);
 
@@ -37,6 +40,7 @@ class TensorTable {
   Graph& graph_;
   std::vector<std::string> names_;
   std::vector<Value*> values_;
+  std::unordered_map<int64_t, const schema::Operator*> writers_;
 };
 
 }  // namespace dwell::tflite

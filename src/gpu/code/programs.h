@@ -2,37 +2,18 @@
 // each core, and each program is kept on disk.
 #pragma once
 
-#include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 
+#include "gpu/code/disk_cache.h"
 #include "gpu/drivers/driver.h"
 
 namespace dwell::gpu {
 
-/// Files that each hold a key, its value and a checksum. One that cannot be read or written, or
-/// that is damaged, counts as absent.
-class DiskCache {
- public:
-  /// In DWELL_CACHE_DIR, or else in "dwell" under the user's cache folder.
-  DiskCache();
-  explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
-
-  std::optional<std::string> find(const std::string& key) const;
-  /// Other processes see all of the file or none of it.
-  void store(const std::string& key, const std::string& value) const;
-
- private:
-  std::filesystem::path path_for(const std::string& key) const;
-
-  std::filesystem::path folder_;
-};
-
 class Programs {
  public:
-  explicit Programs(Driver& driver) : driver_(driver) {}
+  Programs(Driver& driver, int cpus) : driver_(driver), cpus_(cpus) {}
 
   void build(std::span<const std::string> texts);
   /// The handle for a text that has been built.
@@ -42,6 +23,7 @@ class Programs {
   std::vector<Routine> build_program(std::span<const std::string> texts) const;
 
   Driver& driver_;
+  int cpus_;
   DiskCache cache_;
   std::unordered_map<std::string, Routine> functions_;
 };

@@ -22,9 +22,6 @@ enum class Role : uint8_t {
 using Stages = std::span<const Stage>;
 using Refusal = std::optional<std::string>;
 
-/// The refusal of a kernel that is for another operator.
-inline const std::string kOtherOperator;
-
 class Kernel final : public dwell::Kernel {
  public:
   struct Entry {

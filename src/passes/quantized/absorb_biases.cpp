@@ -29,7 +29,7 @@ void absorb_biases(Graph& graph) {
     if (bytes_behind(node->inputs[0]) == nullptr) continue;
     if (const std::optional<Tensor> bias = added_bias(*node->output())) {
       Node& sum = *node->output()->only_user();
-      set_input(*node, Conv::kBias, graph.add_constant(*bias));
+      Graph::set_input(*node, Conv::kBias, graph.add_constant(*bias));
       supersede(graph, sum, node->output());
     }
   }

@@ -40,7 +40,7 @@ bool scale_filters(Graph& graph, Node& conv, const Factors& factors) {
   }
   Value* weights = graph.add(Dequantize(scaled), {graph.add_constant(*stored->constant, scaled)},
                              conv.inputs[Conv::kWeights]->producer->sources, &conv);
-  set_input(conv, Conv::kWeights, weights);
+  Graph::set_input(conv, Conv::kWeights, weights);
   return true;
 }
 
@@ -71,7 +71,7 @@ void fold_into_producer(Graph& graph, Node& product, const Factors& factors,
   if (offsets) {
     Factors scaled = to_vector<float>(*offsets);
     std::ranges::transform(scaled, factors, scaled.begin(), std::multiplies());
-    set_input(*conv, Conv::kBias, graph.add_constant(make_tensor(scaled)));
+    Graph::set_input(*conv, Conv::kBias, graph.add_constant(make_tensor(scaled)));
   }
   if (clamp != nullptr) set_op(*feeder, unary(Function::clamp, *low, *high));
   absorb_sources(*conv, product);
@@ -101,7 +101,7 @@ void fold_into_reader(Graph& graph, Node& conv) {
   for (const Value* piece : pieces_of(image)) inherit_sources(conv, *piece->producer);
   inherit_sources(conv, *image->producer);
   const Dequantize dequantize(bytes[0]->quantization.value());
-  set_input(conv, 0, graph.add(dequantize, {join_channels(graph, bytes, conv)}, {}, &conv));
+  Graph::set_input(conv, 0, graph.add(dequantize, {join_channels(graph, bytes, conv)}, {}, &conv));
 }
 
 }  // namespace

@@ -21,10 +21,6 @@ bool continues_chain(const Value* value) {
   return value->users.size() == 1 && exact_step(value->producer) != nullptr;
 }
 
-bool is_commutative(Function function) {
-  return function == Function::add || function == Function::mul;
-}
-
 /// Whether a binary node's running value should be `b` and not `a`. Kernels stream the running
 /// value and broadcast the operands.
 bool prefers(const Value* b, const Value* a, const Value& result) {
@@ -46,7 +42,8 @@ void fold(Graph& graph, Node& quantize) {
       Value* operand = node.inputs[step.operand];
       if (prefers(operand, running, *node.output())) {
         std::swap(running, operand);
-        step.swapped = !step.swapped && !is_commutative(step.function);
+        step.swapped =
+            !step.swapped && step.function != Function::add && step.function != Function::mul;
       }
       step.operand = static_cast<int>(inputs.size());
       inputs.push_back(operand);

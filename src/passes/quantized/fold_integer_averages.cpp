@@ -32,7 +32,7 @@ void fold_resize(Graph& graph, Node& resize, Node& quantize) {
   }
   Value* blended = add_on_bytes(graph, resize);
   blended->quantization = input;
-  set_input(quantize, 0, graph.add(Dequantize(input), {blended}, {}, &quantize));
+  Graph::set_input(quantize, 0, graph.add(Dequantize(input), {blended}, {}, &quantize));
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ void label_integers(Graph& graph) {
     // Nothing stops a file from reading the same bytes under other parameters.
     const auto* dequantize = node->as<Dequantize>();
     if (dequantize != nullptr && is_8bit(node->inputs[0]->dtype)) {
-      set_input(*node, 0, relabel(graph, node->inputs[0], dequantize->quantization, *node));
+      Graph::set_input(*node, 0, relabel(graph, node->inputs[0], dequantize->quantization, *node));
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "graph/limits.h"
 #include "graph/tensors.h"
 #include "passes/rewrite.h"
 
@@ -43,9 +44,13 @@ bool combine(const Instruction& step, Response& x, const Response& y) {
 
 Responses::Responses(const Graph& graph, Rounding rounding, Constants constants)
     : rounding_(rounding), constants_(constants) {
+  int64_t curves = 0;
   for (const Node& node : graph.nodes()) {
-    if (!node.op) continue;
-    if (auto response = of_node(node)) known_.emplace(node.output(), std::move(*response));
+    std::optional<Response> response = node.op ? of_node(node) : std::nullopt;
+    if (!response) continue;
+    curves += std::ssize(response->curves);
+    MemoryLimit::check(curves * int64_t{sizeof(Curve)});
+    known_.emplace(node.output(), std::move(*response));
   }
 }
 

@@ -82,7 +82,7 @@ void sink_dequantize(Graph& graph) {
   for (Node* node : graph.snapshot()) {
     if (ignores_scale(*node) && bytes_behind(node->inputs[0]) != nullptr) {
       absorb_sources(*node, *node->inputs[0]->producer);
-      set_input(*node, 0, bytes_behind(node->inputs[0]));
+      Graph::set_input(*node, 0, bytes_behind(node->inputs[0]));
     } else if (is_selection(*node)) {
       if (const Dequantize* op = common_dequantize(*node)) sink_past(graph, *node, *op);
     }

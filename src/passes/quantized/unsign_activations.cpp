@@ -46,9 +46,9 @@ class Unsigner {
     } else if (is_selection(node) && makes_signed) {
       replace(node, add_converted(graph_, node, convert, fill_of(node).value_or(0) + kShift));
     } else if (ignores_scale(node) && is_signed_activation(*node.inputs[0])) {
-      set_input(node, 0, convert(node.inputs[0]));
+      Graph::set_input(node, 0, convert(node.inputs[0]));
     } else if (node.as<Dequantize>() != nullptr && is_signed_activation(*node.inputs[0])) {
-      set_input(node, 0, convert(node.inputs[0]));
+      Graph::set_input(node, 0, convert(node.inputs[0]));
       set_op(node, Dequantize(node.inputs[0]->quantization.value()));
     }
   }

@@ -45,16 +45,15 @@ Value* add_volume_conv(Translation& node, const Conv& op, const Shape& kernel) {
   check_window(window);
   const WindowAxis axis = resolve_pads(window, {1, 1, 1, depth})[1];
   const int64_t planes = window_count(axis, Padding::fixed, depth);
-  Shape taps(element_count(std::array{planes, axis.size}));
-  for (int64_t index = 0; int64_t & tap : taps) {
+  Tensor taps(DType::i64, {planes, axis.size});
+  for (int64_t index = 0; int64_t & tap : taps.elements<int64_t>()) {
     tap = index / axis.size * axis.stride + index % axis.size * axis.dilation;
     ++index;
   }
   const auto size = [&](Value* of, int64_t along) { return node.size_along(of, along); };
   Value* padded =
       node.add(Pad(), {x, node.list({0, 0, axis.pad_begin, 0, 0, 0, 0, axis.pad_end, 0, 0})});
-  Value* stacks =
-      node.add(Gather(2), {padded, node.constant(make_tensor({planes, axis.size}, taps))});
+  Value* stacks = node.add(Gather(2), {padded, node.constant(std::move(taps))});
   Value* channels = node.combine(Function::mul, size(x, 1), node.list({axis.size}));
   Value* images = node.reshape_to(node.transpose(stacks, {0, 2, 1, 3, 4, 5}),
                                   {node.list({-1}), channels, size(x, 3), size(x, 4)});

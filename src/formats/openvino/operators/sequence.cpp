@@ -50,10 +50,11 @@ Recurrent recurrence_of(Attributes& attributes, Cell cell) {
 
 /// Converters always give lengths, mostly the number of steps broadcast over the batch.
 bool are_all_steps(const Value* lengths, int64_t steps) {
-  const Node* producer = lengths->producer;
-  if (producer != nullptr &&
-      (producer->as<Cast>() != nullptr || producer->as<Expand>() != nullptr)) {
-    return are_all_steps(producer->input(0), steps);
+  for (const Node* producer = lengths->producer;
+       producer != nullptr &&
+       (producer->as<Cast>() != nullptr || producer->as<Expand>() != nullptr);
+       producer = lengths->producer) {
+    lengths = producer->input(0);
   }
   const std::optional<Shape> known = known_integers(*lengths);
   return known && std::ranges::count(*known, steps) == std::ssize(*known);
