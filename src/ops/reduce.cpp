@@ -14,6 +14,8 @@
 namespace dwell {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 std::vector<bool> reduced_axes(const Shape& axes, size_t rank) {
   std::vector<bool> reduced(rank, axes.empty());
   for (const int64_t axis : axes) reduced[normalize_axis(axis, rank)] = true;
@@ -56,7 +58,6 @@ Tensor reduce_rows(const Tensor& x, const Shape& axes, const Shape& shape, Reduc
 }
 
 double reduce_floats(Reduce::Kind kind, std::span<const double> row) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const auto fold = [&](double initial, auto step) {
     return std::accumulate(row.begin(), row.end(), initial, step);
   };
@@ -73,16 +74,23 @@ double reduce_floats(Reduce::Kind kind, std::span<const double> row) {
   return fold(1, std::multiplies());
 }
 
-int64_t reduce_integers(Reduce::Kind kind, std::span<const int64_t> row) {
+/// The lowest and the highest number of a type of integers.
+std::vector<int64_t> range_of(DType dtype) {
+  if (dtype == DType::boolean) return {0, 1};
+  return to_vector<int64_t>(cast(make_tensor(std::vector{-kInfinity, kInfinity}), dtype));
+}
+
+int64_t reduce_integers(Reduce::Kind kind, DType dtype, std::span<const int64_t> row) {
   // Unsigned arithmetic wraps, where signed overflow is undefined.
   const auto fold = [&](uint64_t initial, auto step) {
     return static_cast<int64_t>(std::accumulate(row.begin(), row.end(), initial, step));
   };
   if (kind == Reduce::Kind::sum) return fold(0, std::plus<uint64_t>());
   if (kind == Reduce::Kind::product) return fold(1, std::multiplies<uint64_t>());
-  require(!row.empty(), "an empty set of integers has no mean, minimum or maximum");
-  if (kind == Reduce::Kind::mean) return fold(0, std::plus<uint64_t>()) / std::ssize(row);
-  return kind == Reduce::Kind::max ? std::ranges::max(row) : std::ranges::min(row);
+  if (kind == Reduce::Kind::max) return row.empty() ? range_of(dtype)[0] : std::ranges::max(row);
+  if (kind == Reduce::Kind::min) return row.empty() ? range_of(dtype)[1] : std::ranges::min(row);
+  require(!row.empty(), "an empty set of integers has no mean");
+  return fold(0, std::plus<uint64_t>()) / std::ssize(row);
 }
 
 uint8_t quantized_mean(std::span<const uint8_t> row, ScaleAndZero in, ScaleAndZero out) {
@@ -157,7 +165,7 @@ std::vector<Tensor> Reduce::evaluate(const Node& node, std::span<const Tensor> i
                                           [&](auto row) { return quantized_mean(row, in, out); })};
   }
   const auto floats = [&](auto row) { return reduce_floats(kind, row); };
-  const auto integers = [&](auto row) { return reduce_integers(kind, row); };
+  const auto integers = [&](auto row) { return reduce_integers(kind, x.dtype(), row); };
   const Tensor wide = is_float(x.dtype()) ? reduce_rows<double, double>(x, axes, shape, floats)
                                           : reduce_rows<int64_t, int64_t>(x, axes, shape, integers);
   return {cast(wide, x.dtype())};

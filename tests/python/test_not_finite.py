@@ -5,7 +5,7 @@ import pytest
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from onnx_models import f32, floats, i64, single
+from onnx_models import f32, floats, i64, network, node, single
 
 
 @pytest.fixture(params=["reference", "cpu", "opencl"])
@@ -45,6 +45,28 @@ def test_bounds_and_extremes(case, expected, device):
     assert_array_equal(case.run(device)[0], expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "lowest", "highest"),
+    [(np.uint8, 0, 255), (np.int8, -128, 127), (np.int64, -(2**63), 2**63 - 1), (bool, 0, 1)],
+)
+def test_the_extremes_of_no_integers_are_the_ends_of_their_type(dtype, lowest, highest, device):
+    nothing = np.zeros((1, 0), dtype)
+    assert single("ReduceMax", nothing, i64([1])).run(device)[0].item() == lowest
+    assert single("ReduceMin", nothing, i64([1])).run(device)[0].item() == highest
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_the_maximum_of_no_dequantized_numbers_is_minus_infinity(dtype, device):
+    nodes = [
+        node("DequantizeLinear", "x scale zero", "real"),
+        node("ReduceMax", "real axes", "largest"),
+        node("QuantizeLinear", "largest scale zero", "stored"),
+    ]
+    constants = {"scale": f32(0.5), "zero": dtype(3), "axes": i64([1])}
+    case = network(nodes, {"x": np.zeros((1, 0), dtype)}, constants, "largest stored")
+    assert [y.item() for y in case.run(device)] == [-inf, np.iinfo(dtype).min]
+
+
 def test_linear_resizing_reads_only_neighbours_that_have_a_share(any_device):
     x = row(1, nan, 2, inf, 4, 6)
     rule = {"mode": "linear", "coordinate_transformation_mode": "asymmetric"}
@@ -74,8 +96,24 @@ def test_a_query_that_sees_no_key_gives_zeros(fed, is_causal, device):
     case.check(device)
 
 
+def test_a_hidden_key_never_wins_over_one_that_scores_minus_infinity(device):
+    keys, values = (np.float32(pair).reshape(1, 1, 2, 1) for pair in ([-np.inf, 1], [2, 3]))
+    mask = np.array([[True, False], [True, True]])
+    case = single("Attention", np.ones_like(keys), keys, values, mask, fed=(0, 1, 2), opset=23)
+    np.testing.assert_array_equal(case.run(device)[0].ravel(), [np.nan, 3])
+
+
 @pytest.mark.parametrize("shape", [(2, 0, 6), (2, 0, 3, 6), (2, 3, 0, 6)])
 def test_a_product_of_matrices_without_rows_is_empty(shape, device):
     case = single("MatMul", floats(*shape), floats(6, 5))
     for form in (case, case.with_free_sizes(1)):
         assert form.run(device)[0].shape == (*shape[:-1], 5)
+
+
+@pytest.mark.parametrize("shape", [(5, 0, 6), (5, 0, 3, 6)])
+def test_a_quantized_product_keeps_a_free_size_beside_an_empty_axis(shape, device):
+    nodes = [node("DequantizeLinear", "stored scale", "matrix"), node("MatMul", "x matrix", "y")]
+    constants = {"stored": np.ones((6, 4), np.int8), "scale": f32(0.5)}
+    case = network(nodes, {"x": floats(*shape)}, constants)
+    case.proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    assert case.run(device)[0].shape == (*shape[:-1], 4)

@@ -48,7 +48,8 @@ Value* reshape(Graph& graph, Value* x, const Shape& shape, Node& before) {
 Value* unflatten(Graph& graph, Value* y, Value* x, Node& before) {
   Shape shape = x->shape;
   shape.back() = y->shape[1];
-  if (std::ranges::count_if(shape, is_free) <= 1) {
+  // Beside an empty axis, -1 could stand for any size.
+  if (std::ranges::count_if(shape, is_free) <= 1 && std::ranges::count(shape, 0) == 0) {
     std::ranges::replace_if(shape, is_free, -1);
     return reshape(graph, y, shape, before);
   }

@@ -25,7 +25,9 @@ bool is_selection(const Node& node) {
   if (const auto* pool = node.as<Pool>()) return pool->kind == Pool::Kind::max;
   if (const auto* resize = node.as<Resize>()) return resize->filter == Resize::Filter::nearest;
   if (const auto* reduce = node.as<Reduce>()) {
-    return reduce->kind == Reduce::Kind::max || reduce->kind == Reduce::Kind::min;
+    // The extreme of no elements is an infinity, which no quantized number stands for.
+    return (reduce->kind == Reduce::Kind::max || reduce->kind == Reduce::Kind::min) &&
+           std::ranges::count(node.input(0)->shape, 0) == 0;
   }
   return is_any<Reshape, Transpose, Expand, Concat, Slice, Gather, Pad>(node);
 }

@@ -14,8 +14,9 @@ namespace {
 using Kind = Reduce::Kind;
 
 Value* reduce_over(Translation& node, Kind kind, Value* x, Value* axes, bool keep_dims) {
-  // Reduce would take bytes for quantized numbers.
-  Value* widened = is_8bit(x->dtype) ? node.cast(x, DType::i32) : x;
+  // Reduce would compute on bytes as on quantized numbers.
+  const bool selects = kind == Kind::max || kind == Kind::min;
+  Value* widened = is_8bit(x->dtype) && !selects ? node.cast(x, DType::i32) : x;
   Value* y = node.along(widened, axes, keep_dims ? 0 : -1, [=](const Shape& known) {
     Reduce op;
     op.kind = kind;
