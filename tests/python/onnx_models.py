@@ -42,6 +42,8 @@ def run_onnxruntime(model, feeds):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    # It shares buffers by the shapes that it infers, which are wrong after some `ceil_mode` pools.
+    options.enable_mem_reuse = False
     return onnxruntime.InferenceSession(model, options).run(None, feeds)
 
 

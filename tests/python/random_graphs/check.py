@@ -3,6 +3,8 @@
 import os
 from unittest import mock
 
+import numpy as np
+
 import dwell
 from random_graphs import peer
 from random_graphs.compare import difference, magnitudes
@@ -23,9 +25,20 @@ class Trial:
         with mock.patch.dict(os.environ, self.sample.environment):
             model = dwell.load(self.contents, device, threads=self.sample.threads)
             results = model.run(self.sample.feeds)
-        for output in self.sample.model.graph.output:
-            exact = self.sample.tensors[output.name].exact
-            yield from self.compare(output.name, results[output.name], exact)
+        expected = self.expected
+        if self.quantizes_nan():
+            # Its byte depends on whether an earlier maximum runs on bytes, which asking for the
+            # tensors in between prevents.
+            expected = dwell.load(self.contents, "reference").run(self.sample.feeds)
+        for name in (output.name for output in self.sample.model.graph.output):
+            exact = self.sample.tensors[name].exact
+            yield from self.compare(name, results[name], expected[name], exact)
+
+    def quantizes_nan(self):
+        return any(
+            node.op_type == "QuantizeLinear" and np.isnan(self.expected.get(node.input[0], 0)).any()
+            for node in self.sample.model.graph.node
+        )
 
     def against_peer(self):
         for name, tensor in self.sample.tensors.items():
@@ -34,10 +47,11 @@ class Trial:
         for name, array, ignored in peer.run_layers(self.sample, self.expected):
             tensor = self.sample.tensors[name]
             # It computes a QDQ layer in float, and so may round to the other neighbour.
-            yield from self.compare(name, array, tensor.exact and not tensor.quantization, ignored)
+            exact = tensor.exact and not tensor.quantization
+            yield from self.compare(name, array, self.expected[name], exact, ignored)
 
-    def compare(self, name, array, exact, ignored=False):
-        expected, magnitude = self.expected[name], self.magnitudes[name]
+    def compare(self, name, array, expected, exact, ignored=False):
+        magnitude = self.magnitudes[name]
         if found := difference(array, expected, exact=exact, magnitude=magnitude, ignored=ignored):
             yield f"{name}: {found}"
 

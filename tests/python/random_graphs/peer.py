@@ -37,6 +37,9 @@ def set_aside(node, arrays, ours, theirs):
     ):
         # For a query that sees no key it writes zeros, where Dwell multiplies the values by 0.
         mask = np.isnan(ours) & (theirs == 0)
+        # It hides a key by the lowest finite score, which wins if all the others are -infinity.
+        if np.isinf(arrays[node.input[0]]).any() or np.isinf(arrays[node.input[1]]).any():
+            mask = np.isnan(ours)
     return mask
 
 
