@@ -56,6 +56,11 @@ void MemoryLimit::claim_folding(double multiply_adds) {
                        " multiply-adds to compute, but the memory limit allows ", self->limit_);
 }
 
+bool MemoryLimit::can_spare_folding(double multiply_adds) {
+  const MemoryLimit* const self = innermost_limit;
+  return self == nullptr || self->folded_ + multiply_adds <= static_cast<double>(self->limit_) / 2;
+}
+
 void check_tensor(DType dtype, std::span<const int64_t> shape) {
   const int64_t elements = spanned_elements(shape);
   try {

@@ -14,7 +14,7 @@ inline constexpr size_t kMostNodes = 1'000'000;
 /// No axis is longer and no tensor larger, so sums of sizes cannot overflow.
 inline constexpr int64_t kLargestSize = int64_t{1} << 40;
 
-/// Bounds what this thread allocates while it lives. A model sets one for each load and each run,
+/// Bounds what this thread allocates and computes. A model sets one for each load and each run,
 /// so neither another thread's run nor the results that a caller keeps can make a run fail.
 class MemoryLimit {
  public:
@@ -34,6 +34,8 @@ class MemoryLimit {
   /// Counts multiply-adds that plain loops are about to spend on constants, and throws beyond one
   /// for each byte of the limit.
   static void claim_folding(double multiply_adds);
+  /// Whether such a claim would leave half of the allowance, for the nodes that shapes depend on.
+  static bool can_spare_folding(double multiply_adds);
 
  private:
   int64_t limit_;

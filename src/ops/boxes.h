@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "ops/folding.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -32,6 +33,7 @@ class KeptBoxes {
 
   /// Keeps the box, unless one that is kept hides it.
   bool admit(const Box& box) {
+    count_folding(kLoopStepCost * static_cast<double>(boxes_.size()));
     comparisons_ += static_cast<double>(boxes_.size());
     MemoryLimit::check_work(kLoopStepCost * comparisons_);
     const auto hides = [&](const Box& kept) { return overlap_of(kept, box) > highest_overlap_; };

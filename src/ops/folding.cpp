@@ -37,13 +37,22 @@ bool has_constant_inputs(const Node& node) {
       node.inputs, [](const Value* input) { return input == nullptr || input->constant; });
 }
 
+bool is_left_to_run(const Node& node) {
+  const double work = node.op->work(node);
+  return work > node.op->Op::work(node) && !MemoryLimit::can_spare_folding(work);
+}
+
+void count_folding(double multiply_adds) {
+  if (is_folding) MemoryLimit::claim_folding(multiply_adds);
+}
+
 std::vector<Tensor> folded_outputs(const Node& node) {
   const FoldingScope scope;
   return interpreted_outputs(node);
 }
 
 std::vector<Tensor> interpreted_outputs(const Node& node) {
-  if (is_folding) MemoryLimit::claim_folding(steps_of(node));
+  count_folding(steps_of(node));
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) {

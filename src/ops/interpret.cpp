@@ -34,11 +34,10 @@ void set_input_shape(Value& input, const Shape& shape) {
   input.has_shape = true;
 }
 
-using Evaluator = std::vector<Tensor> (*)(const Node&);
+enum class Goal { plan, results };
 
 /// Detaches the node, leaves its outputs in place as constants, and frees what only it still read.
-void fold(Node& node, Evaluator outputs_of) {
-  std::vector<Tensor> results = outputs_of(node);
+void fold(Node& node, std::vector<Tensor> results) {
   for (size_t index = 0; index < results.size(); ++index) {
     Value& output = *node.outputs[index];
     output.has_shape = true;
@@ -56,11 +55,14 @@ void fold(Node& node, Evaluator outputs_of) {
 }
 
 /// Infers the node again, and folds it if it can.
-void settle(Node& node, Evaluator outputs_of) {
+void settle(Node& node, Goal goal) {
   blame_inputs(node, [&] {
     for (Value* output : node.outputs) output->has_shape = true;
     node.op->infer(node);
-    if (node.as<ShapeOf>() != nullptr || has_constant_inputs(node)) return fold(node, outputs_of);
+    if (node.as<ShapeOf>() != nullptr || has_constant_inputs(node)) {
+      if (goal == Goal::results) return fold(node, interpreted_outputs(node));
+      if (!is_left_to_run(node)) return fold(node, folded_outputs(node));
+    }
     for (const Value* output : node.outputs) {
       require<UnsupportedError>(output->has_shape && is_static(output->shape),
                                 "the output's shape depends on the values of an input");
@@ -82,7 +84,7 @@ Graph with_input_shapes(const Graph& graph, std::span<const Shape> shapes) {
 
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {
   Graph copy = with_input_shapes(graph, input_shapes);
-  for (Node* node : copy.snapshot()) settle(*node, folded_outputs);
+  for (Node* node : copy.snapshot()) settle(*node, Goal::plan);
   copy.sweep();
   return copy;
 }
@@ -105,7 +107,7 @@ std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs
   }
   for (size_t position = 0; Node * node : copy.snapshot()) {
     const auto start = std::chrono::steady_clock::now();
-    settle(*node, interpreted_outputs);
+    settle(*node, Goal::results);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (!seconds.empty()) seconds[position++] = elapsed.count();
   }

@@ -8,8 +8,9 @@
 namespace dwell {
 
 /// A copy of `graph` for inputs of these shapes: every shape is static, and every node that
-/// depends only on shapes and constants has become a constant. Throws `InputError` for shapes that
-/// the network cannot take, and `UnsupportedError` if a shape depends on an input's values.
+/// depends only on shapes and constants has become a constant, unless it `is_left_to_run`. Throws
+/// `InputError` for shapes that the network cannot take, and `UnsupportedError` if a shape depends
+/// on an input's values.
 Graph specialize(const Graph& graph, std::span<const Shape> input_shapes);
 
 /// Runs the reference implementation of one node of a specialized graph. Throws `InputError` for

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "graph/tensors.h"
+#include "ops/folding.h"
 #include "ops/resample.h"
 #include "ops/rules.h"
 
@@ -171,8 +172,9 @@ std::vector<Tensor> RoiAlign::evaluate(const Node& node, std::span<const Tensor>
     const std::vector<Taps> across = bin_taps(*this, box[0], box[2], columns, x[3]);
     for (const Taps& row : bin_taps(*this, box[1], box[3], rows, x[2])) {
       for (const Taps& column : across) {
-        MemoryLimit::check_work(work(node) * kLoopStepCost *
-                                static_cast<double>(row.size() * column.size()));
+        const double steps = kLoopStepCost * static_cast<double>(row.size() * column.size());
+        MemoryLimit::check_work(work(node) * steps);
+        count_folding(static_cast<double>(x[1]) * steps);
         taps = row;
         extend(taps, column, x[3]);
         blend(taps, x[1], from, pixels, to++, rows * columns);

@@ -62,7 +62,7 @@ void supersede(Graph& graph, Node& node, Value* value) {
 }
 
 Value* fold_if_constant(Graph& graph, Node& node) {
-  if (!has_constant_inputs(node)) return node.output();
+  if (!has_constant_inputs(node) || is_left_to_run(node)) return node.output();
   std::vector<Tensor> results;
   try {
     results = folded_outputs(node);

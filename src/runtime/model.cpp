@@ -19,7 +19,7 @@
 namespace dwell {
 namespace {
 
-// Each plan keeps an arena, so this bounds the memory of a model whose input sizes keep changing.
+// This bounds the memory of a model whose input sizes keep changing.
 constexpr size_t kCachedPlans = 8;
 
 /// Holds `work` to the limit, and makes running out of memory an `Error`.

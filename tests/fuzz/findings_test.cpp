@@ -1,9 +1,11 @@
-// Each file under findings/ once crashed a target, hung it or drew a sanitizer's report.
+// Each file under findings/ once crashed a target, hung it or drew a sanitizer's report. Its name
+// starts with the target's.
 #include <gtest/gtest.h>
 
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <map>
 
 #include "fuzz/targets.h"
 
@@ -11,13 +13,14 @@ namespace dwell::fuzz {
 namespace {
 
 TEST(Findings, GiveAResultOrAnError) {
+  const std::map<std::string, void (*)(std::string_view)> targets = {
+      {"onnx", try_model}, {"tflite", try_model}, {"openvino", try_openvino}, {"npy", try_npy}};
   int count = 0;
   for (const std::filesystem::path path : std::filesystem::directory_iterator(FINDINGS)) {
     std::ifstream file(path, std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
-    const auto target = path.extension() == ".npy"  ? try_npy
-                        : path.extension() == ".ir" ? try_openvino
-                                                    : try_model;
+    const std::string name = path.filename().string();
+    const auto target = targets.at(name.substr(0, name.find('-')));
     EXPECT_NO_THROW(target(bytes)) << path;
     ++count;
   }

@@ -38,18 +38,21 @@ Tensor random_input(const TensorInfo& info, Random& random) {
   return cast(numbers, info.dtype);
 }
 
-void unless_refused(const std::function<void()>& work) {
+void unless_refused(std::string_view bytes, const std::function<void()>& work) {
   try {
     work();
   } catch (const Error& error) {
-    // Any other refusal is a right answer.
-    if (std::string_view(error.what()).find("internal error") != std::string_view::npos) throw;
+    // Any other refusal is a right answer. The fuzzer learns these words, and puts them in names.
+    const auto blames_dwell = [](std::string_view words) {
+      return words.find("internal error") != std::string_view::npos;
+    };
+    if (blames_dwell(error.what()) && !blames_dwell(bytes)) throw;
   }
 }
 
 void load_and_run(const ModelFile& file, std::string_view bytes) {
   Random random(std::hash<std::string_view>()(bytes));
-  unless_refused([&] {
+  unless_refused(bytes, [&] {
     // Few files get as far as the end, so the devices take turns.
     const LoadOptions options{.device = random() % 4 == 0 ? "reference" : "cpu",
                               .threads = 1 + static_cast<int>(random() % 4 == 0),
@@ -81,13 +84,13 @@ void try_openvino(std::string_view bytes) {
 
 void try_npy(std::string_view bytes) {
   std::optional<Tensor> array;
-  unless_refused([&] { array = cli::decode_npy(bytes); });
+  unless_refused(bytes, [&] { array = cli::decode_npy(bytes); });
   if (!array) return;
   const std::string written = cli::encode_npy(*array);
   if (cli::encode_npy(cli::decode_npy(written)) != written) {
     throw std::logic_error("an array changes when it is written and read again");
   }
-  unless_refused([&] {
+  unless_refused(bytes, [&] {
     test::OnnxFile()
         .input("x", std::vector<Dimension>(array->shape().size(), ""))
         .node("Relu", {"x"}, "positive")

@@ -98,12 +98,44 @@ def test_a_large_layer_within_a_tight_limit():
 
 
 @pytest.mark.parametrize("sized_by", ["fixed", "shape"])
-def test_constants_that_would_take_minutes_to_compute(device, sized_by):
-    nodes = [node("Shape", "x", "shape"), node("ConstantOfShape", sized_by, "a")]
-    nodes += [node("MatMul", "a a", "b"), node("Add", "x b", "y")]
-    case = network(nodes, {"x": floats(4096, 4096)}, {"fixed": i64([4096, 4096])})
-    with pytest.raises(dwell.DeviceError, match=r"MatMul.*constants take"):
-        case.with_free_sizes(0, 1).load(device).run(case.feeds)
+@pytest.mark.parametrize(("megabytes", "is_folded"), [(8, False), (1024, True)])
+def test_a_layer_on_constants_runs_if_it_is_too_large_to_fold(
+    device, sized_by, megabytes, is_folded
+):
+    nodes = [node("Shape", "x", "shape"), node("Expand", f"queries {sized_by}", "a")]
+    nodes += [node("MatMul", "a w", "b"), node("Add", "x b", "y")]
+    constants = {"fixed": i64([4, 60, 200]), "queries": floats(60, 200), "w": floats(200, 200)}
+    case = network(nodes, {"x": floats(4, 60, 200)}, constants).with_free_sizes(0)
+    model = case.load(device, memory_limit=megabytes * MEGABYTE)
+    np.testing.assert_allclose(model.run(case.feeds)["y"], case.expected()[0], atol=1e-4)
+    steps = model.explain({"x": (4, 60, 200)})["steps"]
+    assert (max(step["multiply_adds"] for step in steps) < 240 * 200 * 200) == is_folded
+
+
+def test_suppression_of_constant_boxes_counts_its_comparisons(device):
+    boxes = np.arange(4000, dtype=np.float32).reshape(1, -1, 1) + f32([0, 0, 1, 1])
+    nodes = [node("NonMaxSuppression", "boxes scores most", "kept"), node("Relu", "x", "y")]
+    constants = {"boxes": boxes, "scores": floats(1, 1, 4000), "most": i64([4000])}
+    case = network(nodes, {"x": floats(1)}, constants, "y kept")
+    with pytest.raises(dwell.DeviceError, match=r"NonMaxSuppression.*constants take"):
+        case.load(device, memory_limit=16 * MEGABYTE)
+
+
+@pytest.mark.parametrize(
+    ("side", "samples", "cause"),
+    [(8, 200, "constants take"), (8, 2000, "samples a side"), (1e7, 1, "pixels long")],
+)
+def test_regions_that_take_too_many_samples(device, side, samples, cause):
+    inputs = floats(1, 4, 8, 8), f32([[0, 0, side, side]]), i64([0])
+    case = single("RoiAlign", *inputs, fed=(), sampling_ratio=samples, output_height=4)
+    with pytest.raises(dwell.Error, match=f"RoiAlign.*{cause}"):
+        case.load(device, memory_limit=16 * MEGABYTE)
+
+
+def test_too_many_terms_of_a_sum():
+    case = single("Einsum", *[floats(2)] * 65, equation=",".join("i" * 65))
+    with pytest.raises(dwell.Error, match=r"Einsum.*64"):
+        case.load()
 
 
 def test_constants_in_a_branch_count_too(device):

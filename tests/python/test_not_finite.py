@@ -56,7 +56,8 @@ def test_the_extremes_of_no_integers_are_the_ends_of_their_type(dtype, lowest, h
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
-def test_the_maximum_of_no_dequantized_numbers_is_minus_infinity(dtype, device):
+@pytest.mark.parametrize("free_axes", [(), (1,)])
+def test_the_maximum_of_no_dequantized_numbers_is_minus_infinity(dtype, free_axes, device):
     nodes = [
         node("DequantizeLinear", "x scale zero", "real"),
         node("ReduceMax", "real axes", "largest"),
@@ -64,7 +65,8 @@ def test_the_maximum_of_no_dequantized_numbers_is_minus_infinity(dtype, device):
     ]
     constants = {"scale": f32(0.5), "zero": dtype(3), "axes": i64([1])}
     case = network(nodes, {"x": np.zeros((1, 0), dtype)}, constants, "largest stored")
-    assert [y.item() for y in case.run(device)] == [-inf, np.iinfo(dtype).min]
+    results = case.with_free_sizes(*free_axes).run(device)
+    assert [y.item() for y in results] == [-inf, np.iinfo(dtype).min]
 
 
 def test_linear_resizing_reads_only_neighbours_that_have_a_share(any_device):
@@ -114,6 +116,5 @@ def test_a_product_of_matrices_without_rows_is_empty(shape, device):
 def test_a_quantized_product_keeps_a_free_size_beside_an_empty_axis(shape, device):
     nodes = [node("DequantizeLinear", "stored scale", "matrix"), node("MatMul", "x matrix", "y")]
     constants = {"stored": np.ones((6, 4), np.int8), "scale": f32(0.5)}
-    case = network(nodes, {"x": floats(*shape)}, constants)
-    case.proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
+    case = network(nodes, {"x": floats(*shape)}, constants).with_free_sizes(0)
     assert case.run(device)[0].shape == (*shape[:-1], 4)

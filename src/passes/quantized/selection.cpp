@@ -19,15 +19,24 @@ bool is_any(const Node& node) {
   return (... || (node.as<Kinds>() != nullptr));
 }
 
+/// The extreme of no elements is an infinity, which no quantized number stands for.
+bool has_candidates(const Reduce& reduce, const Value& x) {
+  if (!x.has_shape) return false;
+  const auto is_filled = [](int64_t size) { return size != 0 && !is_free(size); };
+  if (reduce.axes.empty()) return std::ranges::all_of(x.shape, is_filled);
+  return std::ranges::all_of(reduce.axes, [&](int64_t axis) {
+    return is_filled(x.shape[normalize_axis(axis, x.shape.size())]);
+  });
+}
+
 }  // namespace
 
 bool is_selection(const Node& node) {
   if (const auto* pool = node.as<Pool>()) return pool->kind == Pool::Kind::max;
   if (const auto* resize = node.as<Resize>()) return resize->filter == Resize::Filter::nearest;
   if (const auto* reduce = node.as<Reduce>()) {
-    // The extreme of no elements is an infinity, which no quantized number stands for.
     return (reduce->kind == Reduce::Kind::max || reduce->kind == Reduce::Kind::min) &&
-           std::ranges::count(node.input(0)->shape, 0) == 0;
+           has_candidates(*reduce, *node.input(0));
   }
   return is_any<Reshape, Transpose, Expand, Concat, Slice, Gather, Pad>(node);
 }
