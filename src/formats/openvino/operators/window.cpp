@@ -159,7 +159,9 @@ Value* pool(Translation& node) {
   Pool op = pool_of(node, kKind);
   op.ceil_mode = rounding != Rounding::floor;
   // Without pads, OpenVINO does not count what hangs over the edge either.
-  const auto is_padded = [](const WindowAxis& axis) { return axis.pad_begin + axis.pad_end > 0; };
+  const auto is_padded = [](const WindowAxis& axis) {
+    return axis.pad_begin > 0 || axis.pad_end > 0;
+  };
   if (op.window.padding == Padding::fixed && std::ranges::none_of(op.window.axes, is_padded)) {
     op.count_padding = false;
   }
