@@ -58,6 +58,15 @@ def test_transposed_convolution(device, padding, size):
     assert_like_litert(b, device)
 
 
+@pytest.mark.parametrize("size", [-(2**63), 2**63 - 1])
+def test_a_transposed_convolution_to_an_impossible_size(size):
+    b = Builder()
+    inputs = [b.constant(np.int64([2, size, 24, 5])), b.weights((5, 3, 4, 4)), b.input(IMAGE)]
+    b.add("TRANSPOSE_CONV", inputs, conv_options("TransposeConvOptions", (2, 3)))
+    with pytest.raises(dwell.ModelError, match=f"TRANSPOSE_CONV.*cannot have the size {size}"):
+        dwell.load(b.finish())
+
+
 @pytest.mark.parametrize(
     ("padding", "rows", "expected"),
     [

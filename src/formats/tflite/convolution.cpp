@@ -5,6 +5,7 @@
 
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
+#include "graph/limits.h"
 #include "graph/tensors.h"
 #include "ops/conv.h"
 #include "ops/convert.h"
@@ -12,6 +13,7 @@
 #include "ops/matmul.h"
 #include "ops/reshape.h"
 #include "ops/rules.h"
+#include "ops/sliding.h"
 
 namespace dwell::tflite {
 namespace {
@@ -108,7 +110,8 @@ Value* dilate(Operation& gather, std::string_view type) {
   const Shape pads = spread->integers(2);
   const Shape crops = gather.integers(2);
   if (blocks.size() != 2 || blocks != gather.integers(1) || crops.size() != 4) return nullptr;
-  if (!std::ranges::equal(pads, crops, std::greater_equal())) return nullptr;
+  const auto covers = [](int64_t pad, int64_t crop) { return crop >= 0 && pad >= crop; };
+  if (!std::ranges::equal(pads, crops, covers)) return nullptr;
   Window window;
   for (const int axis : {0, 1}) {
     window.axes[axis] = {.dilation = blocks[axis],
@@ -124,6 +127,7 @@ Conv transposed_conv(const Value& weights, int64_t stride_h, int64_t stride_w) {
   Conv conv;
   conv.transposed = true;
   conv.window.axes = {{{fixed_size(weights, 2), stride_h}, {fixed_size(weights, 3), stride_w}}};
+  check_window(conv.window);
   return conv;
 }
 
@@ -163,6 +167,7 @@ void transpose_conv(Operation& op) {
     const int64_t pixels = is_fixed ? fixed_size(*x, 2 + axis) : 1;
     const int64_t size =
         is_fixed ? wanted[1 + axis] : std::max(window.stride, same ? 0 : window.size);
+    require(size >= 0 && size <= kLargestSize, "the output cannot have the size ", size);
     const int64_t overhang =
         (ceil_div(size, window.stride) - 1) * window.stride + window.size - size;
     window.pad_begin = same ? std::max<int64_t>(overhang, 0) / 2 : 0;
