@@ -37,7 +37,10 @@ Plan plan_whole(const Graph& graph, std::span<const Shape> input_shapes, const D
 Plan make_plan(const Graph& graph, std::span<const Shape> input_shapes, const Device& device,
                const PlanOptions& options) {
   const int64_t batch = input_shapes.empty() || input_shapes[0].empty() ? 0 : input_shapes[0][0];
-  const auto has_batch = [&](const Shape& shape) { return !shape.empty() && shape[0] == batch; };
+  // An empty array may claim any number of images, and each would take a round.
+  const auto has_batch = [&](const Shape& shape) {
+    return !shape.empty() && shape[0] == batch && std::ranges::count(shape, 0) == 0;
+  };
   const std::optional<int64_t> room = device.cached_arena_bytes();
   if (!room || batch < 2 || !std::ranges::all_of(input_shapes, has_batch) ||
       !splits_by_image(graph)) {

@@ -85,6 +85,12 @@ def test_an_empty_tensor_with_endless_other_axes(device):
         case.load(device)
 
 
+def test_an_empty_input_with_an_endless_batch(device):
+    model = single("Relu", floats(1, 2, 0)).with_free_sizes(0).load(device)
+    with pytest.raises(dwell.DeviceError, match="memory limit"):
+        model(np.empty((1 << 38, 2, 0), np.float32))
+
+
 def test_a_window_that_would_take_years(device):
     side = 1 << 20
     case = single("MaxPool", floats(1, 1, 2, 2), kernel_shape=[side] * 2, pads=[side // 2] * 4)
