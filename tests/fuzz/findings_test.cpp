@@ -16,7 +16,8 @@ TEST(Findings, GiveAResultOrAnError) {
   const std::map<std::string, void (*)(std::string_view)> targets = {
       {"onnx", try_model}, {"tflite", try_model}, {"openvino", try_openvino}, {"npy", try_npy}};
   int count = 0;
-  for (const std::filesystem::path path : std::filesystem::directory_iterator(FINDINGS)) {
+  for (const auto& entry : std::filesystem::directory_iterator(FINDINGS)) {
+    const std::filesystem::path& path = entry.path();
     std::ifstream file(path, std::ios::binary);
     const std::string bytes(std::istreambuf_iterator<char>(file), {});
     const std::string name = path.filename().string();

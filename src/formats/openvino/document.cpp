@@ -15,8 +15,7 @@ namespace {
 constexpr int64_t kOldestVersion = 5;
 
 int64_t integer_of(pugi::xml_node element, const char* name) {
-  return to_integer(element.attribute(name).value(),
-                    text("in <", element.name(), ">, the ", name));
+  return to_integer(element.attribute(name).value(), text("in <", element.name(), ">, the ", name));
 }
 
 Blob read_blob(pugi::xml_node element, const std::string& precision) {
