@@ -26,7 +26,8 @@ struct PreprocessOptions {
   std::string fit = "stretch";
   /// Whose bilinear filter: "pillow", which smooths as it shrinks, or "opencv", which does not.
   std::string filter = "pillow";
-  /// No value, one for all channels, or one per channel of the model.
+  /// No value, one for all channels, or one per channel of the model. They are for pixels of 0 to
+  /// 255, and statistics for pixels of 0 to 1 are refused.
   std::vector<double> mean;
   std::vector<double> std;
   /// Whether the model takes blue, green, red.

@@ -27,7 +27,7 @@ cpu::FrameFilter parse_filter(const std::string& name) {
 }
 
 /// Between black and white in an integer input.
-constexpr double kFewestSteps = 8;
+constexpr int64_t kFewestSteps = 8;
 
 template <class T>
 std::vector<T> per_channel(const char* name, std::vector<T> values, T otherwise, int64_t channels) {
@@ -36,6 +36,62 @@ std::vector<T> per_channel(const char* name, std::vector<T> values, T otherwise,
                       ", not ", values.size());
   values.resize(channels, values.empty() ? otherwise : values.front());
   return values;
+}
+
+/// Such as "mean 1,2,3 and std 4".
+std::string statistics_text(const PreprocessOptions& options, double mean_factor,
+                            double std_factor) {
+  std::string words;
+  const auto add = [&](const char* name, const std::vector<double>& values, double factor) {
+    for (size_t index = 0; index < values.size(); ++index) {
+      words += index > 0 ? "," : text(words.empty() ? "" : " and ", name, " ");
+      words += text(values[index] * factor);
+    }
+  };
+  add("mean", options.mean, mean_factor);
+  add("std", options.std, std_factor);
+  return words;
+}
+
+/// torchvision and others write statistics for pixels of 0 to 1.
+void check_pixel_scale(const TensorInfo& target, const PreprocessOptions& options) {
+  const auto are_fractions = [](const std::vector<double>& values) {
+    return std::ranges::all_of(values, [](double value) { return std::abs(value) < 1; }) &&
+           std::ranges::any_of(values, [](double value) { return value != 0; });
+  };
+  const bool is_unit_mean = are_fractions(options.mean);
+  const bool is_pixel_mean =
+      std::ranges::any_of(options.mean, [](double value) { return std::abs(value) > 1; });
+  // Plain integers have no fractions, so they may need the pixels stretched.
+  const bool may_stretch = is_pixel_mean && !is_float(target.dtype) && !target.quantization;
+  const bool is_unit_std = are_fractions(options.std) && !may_stretch;
+  if (!is_unit_mean && !is_unit_std) return;
+
+  constexpr double kWhite = kLevels - 1;
+  // OpenCV and ncnn multiply by a scale such as 1/255. No photos have so small a deviation.
+  constexpr double kLeastDeviation = 0.05;
+  if (is_unit_std && std::ranges::max(options.std) < kLeastDeviation) {
+    fail<InputError>("std divides pixels of 0 to 255, so ", options.std.front(),
+                     " is far too small; for a factor of that size, give ",
+                     1 / options.std.front());
+  }
+  PreprocessOptions scaled = options;
+  if (scaled.std.empty()) scaled.std = {1};
+  const bool scales_std = std::ranges::max(scaled.std) <= 1;
+  fail<InputError>(statistics_text(options, 1, 1),
+                   " would suit pixels of 0 to 1, but pixels run from 0 to 255. Multiply by 255: ",
+                   statistics_text(scaled, is_pixel_mean ? 1 : kWhite, scales_std ? kWhite : 1));
+}
+
+/// How many values the levels of one channel keep, after rounding and saturating.
+int64_t levels_kept(const Tensor& table, int64_t channel) {
+  const size_t size = size_of(table.dtype());
+  const auto* entry = static_cast<const std::byte*>(table.data()) + channel * kLevels * size;
+  int64_t count = 1;
+  for (int level = 1; level < kLevels; ++level, entry += size) {
+    if (!std::equal(entry, entry + size, entry + size)) ++count;
+  }
+  return count;
 }
 
 Quantization quantization_for(const TensorInfo& target, const Framing& framing,
@@ -75,13 +131,15 @@ cpu::Canvas make_canvas(const TensorInfo& target, const Framing& framing,
                               : (level - means[c]) / deviations[c];
       *entry++ = is_float(target.dtype) ? real : std::rint(real / scales[c]) + zero_points[c];
     }
-    require<InputError>(
-        is_float(target.dtype) || std::abs(entry[-1] - entry[-kLevels]) >= kFewestSteps,
-        "a std of ", deviations[c],
-        " leaves almost nothing of a picture in the integers of input '", target.name,
-        "'; it may take pixels as they are");
   }
+  check_pixel_scale(target, options);
   canvas.table = cast(table, target.dtype);
+  for (int64_t source = 0; source < channels && !is_float(target.dtype); ++source) {
+    require<InputError>(levels_kept(canvas.table, source) > kFewestSteps, "a mean of ",
+                        canvas.means[source], " with a std of ", canvas.deviations[source],
+                        " leaves almost nothing of a picture in the integers of input '",
+                        target.name, "'; it may take pixels as they are");
+  }
   return canvas;
 }
 

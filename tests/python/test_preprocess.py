@@ -96,6 +96,30 @@ def test_floats_are_normalised_in_the_models_channel_order(dtype):
     assert_allclose(actual[0], expected.transpose(2, 0, 1), strict=True)
 
 
+@pytest.mark.parametrize(
+    "mode", ["1", "L", "LA", "P", "PA", "RGB", "RGBA", "RGBX", "CMYK", "YCbCr", "HSV", "LAB"]
+)
+def test_a_pillow_image_is_converted_from_its_mode(mode):
+    image = Image.fromarray(noise(5, 6, 3)).convert("P" if mode == "PA" else "RGB").convert(mode)
+    assert_array_equal(dwell.preprocess(image, target(5, 6, 3)), image.convert("RGB"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_pillows_alpha_is_dropped():
+    palette = Image.new("P", (1, 1), 1)
+    palette.putpalette([0, 0, 0, 50, 100, 255])
+    palette.info["transparency"] = b"\xff\x33"
+    for image in palette, Image.new("RGBa", (1, 1), (10, 20, 51, 51)):
+        assert dwell.preprocess(image, target(3, 1, 1)).ravel().tolist() == [50, 100, 255]
+    assert dwell.preprocess(Image.new("La", (1, 1), (10, 51)), target(1, 1, 1)).item() == 50
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [("I;16", "<u2"), ("I;16B", ">u2")])
+def test_pillows_16_bit_levels_are_scaled(mode, dtype):
+    image = Image.frombytes(mode, (4, 1), np.array([0, 256, 32768, 65535], dtype).tobytes())
+    assert dwell.preprocess(image, target(1, 1, 4)).ravel().tolist() == [0, 1, 128, 255]
+
+
 def test_float32_is_the_same_in_either_layout(isa):
     frame = noise(7, 37, 3)
     mean, deviation = np.float32([[123.675, 116.28, 103.53], [58.395, 57.12, 57.375]])
@@ -129,6 +153,9 @@ def test_integers_are_quantized_after_normalising(steps):
         (noise(4, 4, 3), (3, 8, 8), {"mean": (1, 2)}, "one value or three"),
         (noise(4, 4, 3), (3, 8, 8), {"mean": np.nan}, "mean cannot be"),
         (noise(4, 4, 3), (3, 8, 8), {"std": 0}, "std cannot be 0"),
+        (noise(4, 4, 3), (3, 8, 8), {"mean": 0.5, "std": 0.5}, "mean 127.5 and std 127.5"),
+        (Image.new("I", (4, 4)), (3, 8, 8), {}, "mode I has no known range"),
+        (Image.new("F", (4, 4)), (3, 8, 8), {}, "mode F has no known range"),
     ],
 )
 def test_refusals(frame, shape, options, message):
