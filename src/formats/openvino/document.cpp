@@ -120,12 +120,14 @@ std::vector<size_t> sort_layers(const std::vector<Layer>& layers) {
   return order;
 }
 
+bool is_input(const Layer& layer) {
+  return equal_ignoring_case(layer.type, "Input") || equal_ignoring_case(layer.type, "Parameter");
+}
+
 void read_preprocessing(pugi::xml_node element, std::vector<Layer>& layers) {
   const std::string_view name = element.attribute("reference-layer-name").value();
   const auto input = std::ranges::find_if(layers, [&](const Layer& layer) {
-    const bool is_input =
-        equal_ignoring_case(layer.type, "Input") || equal_ignoring_case(layer.type, "Parameter");
-    return is_input && (name.empty() || layer.name == name);
+    return is_input(layer) && (name.empty() || layer.name == name);
   });
   require(input != layers.end(), "pre-process refers to '", name, "', which is no input");
   const auto channels = element.children("channel");
@@ -149,6 +151,30 @@ std::vector<Item> items_of(pugi::xml_node element) {
   words.exceptions(std::ios::badbit);
   words.imbue(std::locale::classic());
   return {std::istream_iterator<Item>(words), std::istream_iterator<Item>()};
+}
+
+/// Whether a converter's parameter, such as "data[58.4,57.1,57.4]" or "255", has a value that suits
+/// only pixels of 0 to 255.
+bool has_pixel_scale(pugi::xml_node parameter) {
+  std::string value = parameter.attribute("value").value();
+  // The name of an input may be a number.
+  if (const size_t list = value.find_first_of("[("); list != value.npos) value.erase(0, list + 1);
+  std::istringstream numbers(value);
+  numbers.imbue(std::locale::classic());
+  double first = 0;
+  return numbers >> first && first > 2;
+}
+
+/// Whether the file says that its graph normalizes the pixels of its first input.
+bool normalizes_pixels(pugi::xml_node net, const std::vector<Layer>& layers) {
+  const auto input = std::ranges::find_if(layers, is_input);
+  if (input != layers.end() && !input->preprocessing.empty()) return true;
+  for (const char* path : {"meta_data/cli_parameters", "rt_info/conversion_parameters"}) {
+    for (const char* name : {"mean_values", "scale_values", "scale"}) {
+      if (has_pixel_scale(net.first_element_by_path(path).child(name))) return true;
+    }
+  }
+  return false;
 }
 
 /// `model_info` tells the application what to do. The converter's parameters have the same names,
@@ -195,6 +221,11 @@ Document parse_document(std::string_view xml) {
     read_preprocessing(element, document.layers);
   }
   document.metadata = read_metadata(net.child("rt_info").child("model_info"));
+  if (Metadata& metadata = document.metadata;
+      metadata.mean.empty() && metadata.std.empty() && normalizes_pixels(net, document.layers)) {
+    metadata.mean = {0};
+    metadata.std = {1};
+  }
   document.order = sort_layers(document.layers);
   return document;
 }
