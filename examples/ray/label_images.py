@@ -8,10 +8,10 @@ Each photograph gives one row: path, label, score and error. RAY_ADDRESS names t
 
 import argparse
 import io
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import ray
 from PIL import Image, ImageOps
 
@@ -20,29 +20,32 @@ from dwell.ray import Predictor
 
 MEAN = (123.675, 116.28, 103.53)
 STD = (58.395, 57.12, 57.375)
+UNREADABLE = (OSError, SyntaxError, ValueError, dwell.InputError, Image.DecompressionBombError)
 
 Row = dict[str, Any]
 
 
 def decode(row: Row, target: dwell.TensorInfo) -> Row:
     """A file that cannot be read keeps its row, with the reason."""
+    prepare = partial(dwell.preprocess, target=target, fit="crop", mean=MEAN, std=STD)
     try:
         photo = ImageOps.exif_transpose(Image.open(io.BytesIO(row["bytes"])))
-        if photo.mode == "I;16":
-            photo = photo.point(lambda level: level / 257)
-        photo, error = photo.convert("RGB"), ""
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as reason:
-        photo, error = Image.new("RGB", (1, 1)), str(reason)
-    [pixels] = dwell.preprocess(np.asarray(photo), target, fit="crop", mean=MEAN, std=STD)
+        [pixels], error = prepare(photo), ""
+    except UNREADABLE as reason:
+        [pixels], error = prepare(Image.new("RGB", (1, 1))), str(reason)
     return {"path": row["path"], "pixels": pixels, "error": error}
 
 
 def name_best(row: Row, output: str, labels: list[str]) -> Row:
     scores = row.pop(output).ravel()
-    if abs(len(scores) - len(labels)) > 1:
+    # TensorFlow's ImageNet networks score a background class first, which other networks lack.
+    has_background = labels[0] == "background"
+    if len(scores) == 1001 and not has_background:
+        labels = ["background", *labels]
+    elif len(scores) != 1001 and len(labels) > len(scores) and has_background:
+        labels = labels[1:]
+    if len(scores) != len(labels):
         raise ValueError(f"the model scores {len(scores)} classes, but {len(labels)} have labels")
-    # Whichever is longer has a background class first.
-    scores, labels = scores[-len(labels) :], labels[-len(scores) :]
     best = int(scores.argmax())
     if row["error"]:
         return row | {"label": "", "score": float("nan")}
@@ -58,8 +61,9 @@ def main() -> None:
 
     model = dwell.load(arguments.model)
     labels = arguments.labels.read_text("utf-8-sig").rstrip().splitlines()
+    suffixes = ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "bmp", "tif", "tiff"]
     files = ray.data.read_binary_files(
-        str(arguments.photos.resolve()), include_paths=True, file_extensions=["jpg", "jpeg", "png"]
+        str(arguments.photos.resolve()), include_paths=True, file_extensions=suffixes
     )
     pixels = files.map(decode, fn_kwargs={"target": model.inputs[0]})
     scores = pixels.map_batches(
