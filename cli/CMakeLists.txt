@@ -4,6 +4,13 @@ find_package(JPEG REQUIRED)
 find_package(PNG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
+pkg_check_modules(tiff REQUIRED libtiff-4>=4.5)
+find_path(stb_headers stb_image.h PATH_SUFFIXES stb REQUIRED)
+
+# A shared libtiff may need libjbig, which is under the GPL. The static one links without it, as
+# data/tiff.cpp takes that codec's place.
+find_library(tiff_library NAMES libtiff.a tiff HINTS ${tiff_LIBRARY_DIRS} REQUIRED)
 
 # The page of `explain --html` becomes one string literal.
 file(READ page/page.css style)
@@ -19,7 +26,13 @@ set_target_properties(dwell_cli PROPERTIES OUTPUT_NAME dwell)
 target_include_directories(dwell_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(dwell_cli PRIVATE DWELL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dwell_cli PRIVATE dwell::dwell CLI11::CLI11 nlohmann_json::nlohmann_json
-                                        JPEG::JPEG PNG::PNG PkgConfig::exif)
+                                        JPEG::JPEG PNG::PNG PkgConfig::exif PkgConfig::webp ${tiff_library})
+target_include_directories(dwell_cli SYSTEM PRIVATE ${stb_headers} ${tiff_INCLUDE_DIRS})
+if(tiff_library MATCHES "\\.a$")
+  list(REMOVE_ITEM tiff_STATIC_LIBRARIES tiff jbig)
+  target_link_libraries(dwell_cli PRIVATE ${tiff_STATIC_LIBRARIES})
+  set_property(SOURCE data/tiff.cpp PROPERTY COMPILE_DEFINITIONS DWELL_STATIC_TIFF)
+endif()
 
 if(NOT SKBUILD)
   install(TARGETS dwell_cli)

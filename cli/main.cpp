@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "commands/commands.h"
+#include "data/files.h"
 #include "data/interrupts.h"
 #include "report/terminal.h"
 
@@ -58,7 +59,7 @@ void add_pixels(CLI::App* command, PreprocessOptions& pixels) {
   command->add_option("--mean", pixels.mean, "Subtracted from 0-255 pixels: M or M,M,M")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_option("--std", pixels.std, "Divides the result: S or S,S,S")
+  command->add_option("--std", pixels.std, "Divides the result: S or S,S,S. 1 keeps raw pixels")
       ->delimiter(',')
       ->allow_extra_args(false);
   command->add_flag("--bgr", pixels.bgr, "Feed channels as blue, green, red");
@@ -70,7 +71,7 @@ void add_pixels(CLI::App* command, PreprocessOptions& pixels) {
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App* command = add_command(app, "run", "Run a model on photos or arrays", options.model);
-  command->add_option("INPUT", options.inputs, "JPEG, PNG or .npy files, or folders of them")
+  command->add_option("INPUT", options.inputs, kInputKinds + " files, or folders of them")
       ->required();
   command->add_option("--labels", options.labels, "A file with one class name per line");
   command->add_option("--top", options.top, "How many classes to print")
@@ -100,8 +101,7 @@ CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
 
 CLI::App* add_compare(CLI::App& app, CompareOptions& options) {
   CLI::App* command = add_command(app, "compare", "Find where results diverge", options.model);
-  command->add_option("INPUT", options.inputs, "A JPEG, PNG or .npy file for each input")
-      ->required();
+  command->add_option("INPUT", options.inputs, "A photo or a .npy file for each input")->required();
   command->add_option("--against", options.against, "A device, or a folder of .npy tensors")
       ->capture_default_str();
   command->add_option("--tolerance", options.tolerance, "The relative error that still agrees");
@@ -136,7 +136,7 @@ int dispatch(int argc, char** argv) {
   if (run_command->parsed() && !run(run_options)) return kFailure;
   if (bench_command->parsed()) bench(bench_options);
   if (explain_command->parsed()) explain(explain_options);
-  if (compare_command->parsed()) compare(compare_options);
+  if (compare_command->parsed() && !compare(compare_options)) return kFailure;
   if (devices_command->parsed()) list_devices();
   return 0;
 }

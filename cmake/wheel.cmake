@@ -33,10 +33,17 @@ endif()
 
 ship_license(LGPL-2.1 /usr/share/common-licenses/LGPL-2.1)
 ship_license(CLI11 /usr/share/doc/libcli11-dev/copyright)
+ship_license(LERC /usr/share/doc/liblerc-dev/copyright)
+ship_license(libdeflate /usr/share/doc/libdeflate-dev/copyright)
 ship_license(libexif /usr/share/doc/libexif-dev/copyright)
 ship_license(libjpeg-turbo /usr/share/doc/libjpeg-dev/copyright)
+ship_license(liblzma /usr/share/doc/liblzma-dev/copyright)
 ship_license(libpng /usr/share/doc/libpng-dev/copyright)
+ship_license(libtiff /usr/share/doc/libtiff-dev/copyright)
+ship_license(libwebp /usr/share/doc/libwebp-dev/copyright)
 ship_license(nlohmann /usr/share/doc/nlohmann-json3-dev/copyright)
+ship_license(stb /usr/share/doc/libstb-dev/copyright)
+ship_license(zstd /usr/share/doc/libzstd-dev/copyright)
 
 # The program lands in an environment's bin, and the libraries that it needs in its lib/dwell.
 # They stay shared, so that they can be replaced, as libexif's licence asks. Unlike the newer

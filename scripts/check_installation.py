@@ -34,6 +34,7 @@ def check_contents() -> None:
         for name, path in libraries:
             is_carried = Path(path).resolve().is_relative_to(PREFIX)
             assert is_carried or re.fullmatch(SYSTEM_LIBRARY, name), f"{binary} needs {path}"
+            assert not name.startswith("libjbig"), "it is under the GPL"
 
 
 def check_licenses() -> None:

@@ -9,6 +9,7 @@
 #include "data/npy.h"
 #include "dwell/error.h"
 #include "report/draw.h"
+#include "report/terminal.h"
 #include "runtime/real_values.h"
 
 namespace dwell::cli {
@@ -25,6 +26,17 @@ OutputSummary summarize(const RealOutput& output, const Tensor& tensor, const st
   }
   summary.mean /= static_cast<double>(output.values.size());
   return summary;
+}
+
+/// An output that is all NaN is an error. Some NaN gets a note, as classes and boxes would hide it.
+void check_numbers(const RealOutput& output, const std::string& name, std::string& note) {
+  const auto is_nan = [](double value) { return std::isnan(value); };
+  const size_t count = std::ranges::count_if(output.values, is_nan);
+  if (count == 0) return;
+  const std::string what = "output '" + printable(name) + "'";
+  if (count == output.values.size()) throw InputError(what + " is all NaN");
+  if (!note.empty()) note += "; ";
+  note += what + " has " + counted(count, "NaN");
 }
 
 /// Whether the outputs are a single vector of two or more scores.
@@ -57,12 +69,13 @@ Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
   for (size_t index = 0; index < outputs.size(); ++index) {
     const TensorInfo& info = model_.outputs()[index];
     reals.emplace_back(outputs[index], info);
+    check_numbers(reals.back(), info.name, result.note);
     result.outputs.push_back(summarize(reals.back(), outputs[index], info.name));
   }
   if (framing) result.boxes = find_boxes(reals, *framing);
   if (result.boxes) {
-    const int64_t first = is_post_process(reals, *framing) ? labels_.first_object() : 0;
-    for (Box& box : *result.boxes) box.kind.label = labels_.of(first + box.kind.index);
+    const Labels labels = labels_.for_detector(!is_post_process(reals, *framing));
+    for (Box& box : *result.boxes) box.kind.label = labels.of(box.kind.index);
   } else if (is_classification(outputs)) {
     result.top = top_classes(reals.front().values);
   }
@@ -71,12 +84,15 @@ Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
   const std::string stem = unused_stem(input);
   if (!options_.draw.empty()) {
     if (!photo) throw InputError("--draw needs a photo, not an array");
+    const auto is_labelled = [&](size_t classes) { return labels_.fitted_to(classes).has_value(); };
     if (result.boxes) {
       draw_boxes(*photo, *result.boxes);
-    } else if (const std::optional<ClassMap> map = find_class_map(reals, *framing)) {
+    } else if (const std::optional<ClassMap> map = find_class_map(reals, *framing, is_labelled)) {
       draw_overlay(*photo, *map, *framing);
     } else {
-      throw InputError("--draw finds no boxes, mask or class map among the model's outputs");
+      throw InputError(
+          "--draw finds no boxes, mask or class map that it is sure of among the model's "
+          "outputs; if one has a score for each class, name the classes with --labels");
     }
     result.picture = options_.draw / (stem + ".drawn.png");
     save(result.picture, encode_png(*photo));
@@ -90,10 +106,14 @@ Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
 }
 
 std::vector<ClassScore> Answers::top_classes(const std::vector<double>& scores) const {
+  if (std::ranges::none_of(scores, [](double score) { return std::isfinite(score); })) {
+    throw InputError("the scores are all infinite or NaN");
+  }
   const std::optional<Labels> labels = labels_.fitted_to(scores.size());
   if (!labels && !options_.labels.empty()) {
-    throw InputError("the model scores " + std::to_string(scores.size()) +
-                     " classes, but --labels names " + std::to_string(labels_.size()));
+    throw InputError("the model scores " + std::to_string(scores.size()) + " classes, but " +
+                     options_.labels.string() + " names " + std::to_string(labels_.size()) +
+                     "; look for a missing or extra line, or a missing background");
   }
   std::vector<size_t> order(scores.size());
   std::iota(order.begin(), order.end(), size_t{0});

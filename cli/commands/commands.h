@@ -62,7 +62,8 @@ bool run(const RunOptions& options);
 Benchmark time_model(const BenchOptions& options);
 void bench(const BenchOptions& options);
 void explain(const ExplainOptions& options);
-void compare(const CompareOptions& options);
+/// Returns whether all tensors agree.
+bool compare(const CompareOptions& options);
 void list_devices();
 
 }  // namespace dwell::cli

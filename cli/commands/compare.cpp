@@ -33,10 +33,10 @@ std::vector<Tensor> read_inputs(const CompareOptions& options, const Model& mode
     throw InputError(options.model.path.string() + ": give one INPUT for each of the model's " +
                      std::to_string(model.inputs().size()));
   }
-  const PreprocessOptions pixels = with_defaults(options.pixels, model);
   std::vector<Tensor> tensors;
   for (const std::string& path : options.inputs) {
-    Input input = naming(path, [&] { return read_input(path, model, tensors.size(), pixels); });
+    Input input =
+        naming(path, [&] { return read_input(path, model, tensors.size(), options.pixels); });
     if (!input.note.empty()) complain(path + ": note: " + input.note);
     tensors.push_back(std::move(input.tensor));
   }
@@ -111,7 +111,7 @@ Difference measure(const FileTensor& tensor, const Reading& ours, const Tensor& 
 
 }  // namespace
 
-void compare(const CompareOptions& options) {
+bool compare(const CompareOptions& options) {
   if (!(options.tolerance.value_or(0) >= 0)) throw UsageError("--tolerance must not be negative");
   const LoadOptions& load = options.model.load;
   const Model model = Model::load(options.model.path, load);
@@ -163,6 +163,7 @@ void compare(const CompareOptions& options) {
   }
   std::ranges::sort(comparison.skipped);
   options.model.json ? print_json(comparison) : print_text(comparison);
+  return comparison.first_divergence() == nullptr;
 }
 
 }  // namespace dwell::cli

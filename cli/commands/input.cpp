@@ -37,6 +37,42 @@ Shape with_rounded_sides(const TensorInfo& input, const Framing& framing) {
   return shape;
 }
 
+bool has_statistics(const PreprocessOptions& pixels) {
+  return !pixels.mean.empty() || !pixels.std.empty();
+}
+
+/// Bytes span the range of pixels, and plain integers can hold nothing finer.
+bool takes_pixels(const TensorInfo& input) {
+  if (input.dtype == DType::u8 || input.dtype == DType::i8) return true;
+  return !input.quantization && (input.dtype == DType::i32 || input.dtype == DType::i64);
+}
+
+Tensor normalized(const Image& photo, const Metadata& metadata, const TensorInfo& target,
+                  PreprocessOptions pixels) {
+  const bool is_users = has_statistics(pixels);
+  if (!is_users) {
+    pixels.mean.assign(metadata.mean.begin(), metadata.mean.end());
+    pixels.std.assign(metadata.std.begin(), metadata.std.end());
+  }
+  if (!has_statistics(pixels) && !takes_pixels(target)) {
+    throw NormalizationError(
+        "the model's file does not say how to normalise pixels for input '" +
+        printable(target.name) +
+        "'. Give what it was trained on:\n"
+        "  0 to 1                 --std 255\n"
+        "  -1 to 1                --mean 127.5 --std 127.5\n"
+        "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
+        "  raw pixels, 0 to 255   --mean 0 --std 1");
+  }
+  try {
+    return preprocess({photo.pixels.get(), photo.height, photo.width}, target, pixels);
+  } catch (const InputError& error) {
+    // The sizes have been checked, so the cause lies in the options.
+    const char* const origin = is_users ? "--mean and --std: " : "without --mean and --std: ";
+    throw NormalizationError(origin + std::string(error.what()));
+  }
+}
+
 Input from_photo(Image photo, const Model& model, TensorInfo target,
                  const PreprocessOptions& pixels) {
   Input input;
@@ -50,7 +86,7 @@ Input from_photo(Image photo, const Model& model, TensorInfo target,
       framing = Framing(target, photo.height, photo.width, pixels.fit);
     }
   }
-  input.tensor = preprocess({photo.pixels.get(), photo.height, photo.width}, target, pixels);
+  input.tensor = normalized(photo, model.metadata(), target, pixels);
   input.photo = std::move(photo);
   input.framing = std::move(framing);
   return input;
@@ -65,14 +101,6 @@ Input from_array(Tensor array, const TensorInfo& target) {
 
 }  // namespace
 
-PreprocessOptions with_defaults(PreprocessOptions pixels, const Model& model) {
-  if (!pixels.mean.empty() || !pixels.std.empty()) return pixels;
-  const Metadata& metadata = model.metadata();
-  pixels.mean.assign(metadata.mean.begin(), metadata.mean.end());
-  pixels.std.assign(metadata.std.begin(), metadata.std.end());
-  return pixels;
-}
-
 bool has_free_sides(const TensorInfo& input) {
   return std::ranges::any_of(std::views::reverse(input.shape) | std::views::take(3), is_named);
 }
@@ -81,11 +109,12 @@ Input read_input(const std::filesystem::path& path, const Model& model, size_t i
                  const PreprocessOptions& pixels) {
   const std::string bytes = read_file(path);
   const TensorInfo& target = model.inputs()[index];
-  if (is_jpeg(bytes)) return from_photo(decode_jpeg(bytes), model, target, pixels);
-  if (is_png(bytes)) return from_photo(decode_png(bytes), model, target, pixels);
-  if (!is_npy(bytes)) throw InputError("not a JPEG, PNG or .npy file");
+  if (std::optional<Image> photo = decode_image(bytes)) {
+    return from_photo(std::move(*photo), model, target, pixels);
+  }
+  if (!is_npy(bytes)) throw InputError("not a " + kInputKinds + " file");
   Input input = from_array(decode_npy(bytes), target);
-  if (!pixels.mean.empty() || !pixels.std.empty() || pixels.bgr) {
+  if (has_statistics(pixels) || pixels.bgr) {
     if (!input.note.empty()) input.note += "; ";
     input.note += "mean, std and channel order apply to photos, not to arrays";
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "data/image.h"
+#include "dwell/error.h"
 #include "dwell/preprocess.h"
 #include "runtime/framing.h"
 
@@ -19,12 +20,16 @@ struct Input {
   std::string note;
 };
 
-/// With the model's own mean and std, if it has them and the user gave neither.
-PreprocessOptions with_defaults(PreprocessOptions pixels, const Model& model);
+/// The mean and std are missing or do not suit the model, whatever the photo.
+class NormalizationError : public InputError {
+ public:
+  using InputError::InputError;
+};
 
 bool has_free_sides(const TensorInfo& input);
 
-/// Reads a photo or a .npy file, known by its contents, as one input of `model`.
+/// Reads a photo or a .npy file, known by its contents, as one input of `model`. The model's own
+/// mean and std serve if `pixels` has neither.
 Input read_input(const std::filesystem::path& path, const Model& model, size_t index,
                  const PreprocessOptions& pixels);
 

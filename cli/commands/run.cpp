@@ -26,6 +26,8 @@ struct Source {
 struct Job {
   const Source* source = nullptr;
   std::string error;
+  /// Whether the error is one that every other photo would repeat.
+  bool ends_run = false;
   Input input;
   /// Incomplete until the input has run.
   std::vector<Tensor> outputs;
@@ -41,12 +43,23 @@ void attempt(std::string& error, const Work& work) {
   }
 }
 
+void note_skipped(const std::string& folder, const Listing& listing) {
+  std::string skipped;
+  if (listing.other_files > 0) skipped = counted(listing.other_files, "other file");
+  if (listing.other_files > 0 && listing.subfolders > 0) skipped += " and ";
+  if (listing.subfolders > 0) skipped += counted(listing.subfolders, "subfolder");
+  if (!skipped.empty()) complain(folder + ": note: skipped " + skipped);
+}
+
 std::vector<Source> list_sources(const std::vector<std::string>& arguments) {
   std::vector<Source> sources;
   for (const std::string& argument : arguments) {
     std::string error;
     attempt(error, [&] {
-      for (std::string& file : input_files(argument)) sources.push_back({std::move(file)});
+      Listing listing = list_inputs(argument);
+      note_skipped(argument, listing);
+      if (listing.files.empty()) throw InputError("the folder holds no " + kInputKinds + " file");
+      for (std::string& file : listing.files) sources.push_back({std::move(file)});
     });
     if (!error.empty()) sources.push_back({argument, error});
   }
@@ -92,6 +105,7 @@ void run_together(const Model& model, std::vector<Job>& jobs) {
 void report(const Job& job, const Result& result, bool json) {
   const std::string& path = job.source->path;
   if (!job.input.note.empty()) complain(path + ": note: " + job.input.note);
+  if (!result.note.empty()) complain(path + ": note: " + result.note);
   if (job.error.empty()) return json ? print_json(result) : print_text(result);
   complain(path + ": " + job.error);
   if (json) print_json_error(path, job.error);
@@ -106,14 +120,20 @@ bool run(const RunOptions& options) {
                      "model has " + std::to_string(model.inputs().size()));
   }
   Answers answers(options, model);
-  const PreprocessOptions pixels = with_defaults(options.pixels, model);
   const std::vector<Source> sources = list_sources(options.inputs);
   for (const Source& source : sources) answers.protect(source.path);
   const size_t batch = batch_size(options, model, sources.size());
 
   const auto read = [&](size_t index) {
     Job job{.source = &sources[index], .error = sources[index].error};
-    attempt(job.error, [&] { job.input = read_input(job.source->path, model, 0, pixels); });
+    attempt(job.error, [&] {
+      try {
+        job.input = read_input(job.source->path, model, 0, options.pixels);
+      } catch (const NormalizationError&) {
+        job.ends_run = true;
+        throw;
+      }
+    });
     if (options.draw.empty()) job.input.photo.reset();
     return job;
   };
@@ -140,6 +160,7 @@ bool run(const RunOptions& options) {
       all_good = all_good && job.error.empty();
       progress.erase();
       report(job, result, options.model.json);
+      if (job.ends_run) return false;
       progress.advance();
     }
   }

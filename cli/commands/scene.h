@@ -1,6 +1,7 @@
 // Outputs that say what lies where in a photo. They are known by their shapes.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -25,7 +26,9 @@ std::optional<std::vector<Box>> find_boxes(std::span<const RealOutput> outputs,
 /// Whether the boxes are the post-process's, whose classes have no background.
 bool is_post_process(std::span<const RealOutput> outputs, const Framing& framing);
 
-/// From the first output that is a mask, a class per pixel, or scores per pixel and class.
-std::optional<ClassMap> find_class_map(std::span<const RealOutput> outputs, const Framing& framing);
+/// From outputs that are plainly a mask, a class per pixel, or scores per pixel and class.
+/// `is_labelled` says whether there are names for so many classes.
+std::optional<ClassMap> find_class_map(std::span<const RealOutput> outputs, const Framing& framing,
+                                       const std::function<bool(size_t)>& is_labelled);
 
 }  // namespace dwell::cli

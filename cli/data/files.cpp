@@ -16,15 +16,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr auto kInputExtensions = std::to_array<std::string_view>(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".npy"});
+
 bool is_input(const fs::directory_entry& entry) {
   std::string extension = entry.path().extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   // A link that leads nowhere is reported when it is read. A pipe would wait for ever.
   std::error_code ignored;
-  return !entry.is_directory(ignored) && !entry.is_other(ignored) &&
-         !entry.path().filename().string().starts_with('.') &&
-         (extension == ".jpg" || extension == ".jpeg" || extension == ".png" ||
-          extension == ".npy");
+  return !entry.is_other(ignored) && !entry.path().filename().string().starts_with('.') &&
+         std::ranges::count(kInputExtensions, extension) > 0;
 }
 
 bool write_bytes(const fs::path& path, const char* mode, std::string_view bytes) {
@@ -77,15 +78,20 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
-std::vector<std::string> input_files(const fs::path& path) {
-  if (!fs::is_directory(path)) return {path};
-  std::vector<std::string> files;
+Listing list_inputs(const fs::path& path) {
+  if (!fs::is_directory(path)) return {.files = {path}};
+  Listing listing;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-    if (is_input(entry)) files.push_back(entry.path());
+    if (std::error_code ignored; entry.is_directory(ignored)) {
+      ++listing.subfolders;
+    } else if (is_input(entry)) {
+      listing.files.push_back(entry.path());
+    } else {
+      ++listing.other_files;
+    }
   }
-  if (files.empty()) throw InputError("the folder holds no JPEG, PNG or .npy file");
-  std::ranges::sort(files);
-  return files;
+  std::ranges::sort(listing.files);
+  return listing;
 }
 
 }  // namespace dwell::cli

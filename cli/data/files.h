@@ -19,7 +19,17 @@ void replace_file(const std::filesystem::path& path, std::string_view bytes);
 /// The same for a name that the user chose, which is followed wherever it leads.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-/// The photos and arrays in a folder, sorted by name. Any other path stands for itself.
-std::vector<std::string> input_files(const std::filesystem::path& path);
+/// The files that the program reads, for messages.
+inline const std::string kInputKinds = "JPEG, PNG, WebP, BMP, TIFF or .npy";
+
+struct Listing {
+  /// Sorted by name.
+  std::vector<std::string> files;
+  size_t other_files = 0;
+  size_t subfolders = 0;
+};
+
+/// The photos and arrays directly in a folder. Any other path stands for itself.
+Listing list_inputs(const std::filesystem::path& path);
 
 }  // namespace dwell::cli

@@ -3,6 +3,7 @@
 #include <libexif/exif-data.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "runtime/framing.h"
@@ -10,9 +11,28 @@
 namespace dwell::cli {
 namespace {
 
+using namespace std::string_view_literals;
+
 constexpr int kUpright = 1;
 
-int orientation_of(std::string_view exif) {
+bool is_tiff(std::string_view bytes) {
+  // The second pair is BigTIFF's.
+  return std::ranges::count(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                            bytes.substr(0, 4)) > 0;
+}
+
+}  // namespace
+
+std::optional<Image> decode_image(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xd8\xff")) return decode_jpeg(bytes);
+  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
+  if (bytes.starts_with("RIFF") && bytes.substr(0, 12).ends_with("WEBP")) return decode_webp(bytes);
+  if (bytes.starts_with("BM")) return decode_bmp(bytes);
+  if (is_tiff(bytes)) return decode_tiff(bytes);
+  return std::nullopt;
+}
+
+int exif_orientation(std::string_view exif) {
   const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
       exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()),
                               static_cast<unsigned>(exif.size())),
@@ -23,19 +43,18 @@ int orientation_of(std::string_view exif) {
   return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
 }
 
-}  // namespace
-
 Image::Image(int64_t columns, int64_t rows) : width(columns), height(rows) {
   check_image_size("the image", width, height);
   pixels = std::make_unique_for_overwrite<uint8_t[]>(width * height * 3);
 }
 
-Image turn_upright(Image image, std::string_view exif) {
-  const int tag = orientation_of(exif);
-  if (tag <= kUpright || tag > 8) return image;
-  const bool mirror_x = tag == 2 || tag == 3 || tag == 7 || tag == 8;
-  const bool mirror_y = tag == 3 || tag == 4 || tag == 6 || tag == 7;
-  const bool transpose = tag >= 5;
+Image turn_upright(Image image, int orientation) {
+  if (orientation <= kUpright || orientation > 8) return image;
+  const bool mirror_x =
+      orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+  const bool mirror_y =
+      orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  const bool transpose = orientation >= 5;
 
   Image upright = transpose ? Image(image.height, image.width) : Image(image.width, image.height);
   for (int64_t y = 0; y < image.height; ++y) {

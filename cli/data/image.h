@@ -1,9 +1,10 @@
-// Photos are decoded to upright 8-bit RGB. Each conversion gives the same bytes as Pillow's,
-// because that is what most networks were trained and checked with.
+// Photos are decoded to upright 8-bit RGB. Each conversion follows Pillow's, because
+// that is what most networks were trained and checked with.
 #pragma once
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,16 +22,23 @@ struct Image {
   std::unique_ptr<uint8_t[]> pixels;
 };
 
-inline bool is_jpeg(std::string_view bytes) { return bytes.starts_with("\xff\xd8\xff"); }
-inline bool is_png(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
+/// Knows the format by the contents. Nothing if it is none of those below.
+std::optional<Image> decode_image(std::string_view bytes);
+
+// Each drops alpha, scales 16-bit samples down, and takes the first of several pictures. Damaged
+// pixels are an error.
 Image decode_jpeg(std::string_view bytes);
-/// Drops alpha, and keeps the high byte of 16-bit samples.
 Image decode_png(std::string_view bytes);
+Image decode_webp(std::string_view bytes);
+Image decode_bmp(std::string_view bytes);
+Image decode_tiff(std::string_view bytes);
+
 std::string encode_png(const Image& image);
 
 /// How a block of EXIF data starts.
 inline constexpr std::string_view kExifHeader("Exif\0\0", 6);
-/// Applies the orientation tag of a block of EXIF data, if it has one.
-Image turn_upright(Image image, std::string_view exif);
+/// The orientation tag of a block of EXIF data, or that of an upright photo if it has none.
+int exif_orientation(std::string_view exif);
+Image turn_upright(Image image, int orientation);
 
 }  // namespace dwell::cli

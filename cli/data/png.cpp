@@ -32,6 +32,17 @@ struct Decoder {
   png_infop info = png_create_info_struct(png);
 };
 
+/// The pixels have passed their checksums by now, and only EXIF data can still change them.
+void read_trailer(const Decoder& decoder) {
+  constexpr png_uint_32 kExifChunk = 0x65584966;
+  try {
+    png_read_end(decoder.png, decoder.info);
+  } catch (const InputError&) {
+    const bool is_between_chunks = (png_get_io_state(decoder.png) & PNG_IO_CHUNK_HDR) != 0;
+    if (!is_between_chunks && png_get_io_chunk_type(decoder.png) == kExifChunk) throw;
+  }
+}
+
 std::string find_exif(const Decoder& decoder) {
   png_uint_32 size = 0;
   png_bytep data = nullptr;
@@ -63,8 +74,8 @@ Image decode_png(std::string_view bytes) {
   std::vector<png_bytep> rows(image.height);
   for (int64_t y = 0; y < image.height; ++y) rows[y] = image.at(0, y);
   png_read_image(decoder.png, rows.data());
-  png_read_end(decoder.png, decoder.info);
-  return turn_upright(std::move(image), find_exif(decoder));
+  read_trailer(decoder);
+  return turn_upright(std::move(image), exif_orientation(find_exif(decoder)));
 }
 
 std::string encode_png(const Image& image) {

@@ -48,6 +48,8 @@ struct Result {
   std::vector<OutputSummary> outputs;
   /// Empty unless the photo was drawn on.
   std::filesystem::path picture;
+  /// What the answer does not show, if anything.
+  std::string note;
 };
 
 struct Benchmark {

@@ -62,6 +62,10 @@ void complain(const std::string& message) {
   std::fprintf(stderr, "dwell: %s\n", printable_message(message).c_str());
 }
 
+std::string counted(size_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
 std::string fixed(double value, int decimals) {
   std::ostringstream out;
   out.precision(decimals);

@@ -17,6 +17,8 @@ void print_paragraph(std::string_view text);
 /// Prints an error or a note to standard error, escaping all but its line breaks.
 void complain(const std::string& message);
 
+/// Such as "1 file" or "2 files".
+std::string counted(size_t count, const std::string& noun);
 std::string fixed(double value, int decimals);
 /// Four significant digits.
 std::string brief(double value);

@@ -4,10 +4,6 @@
 namespace dwell::cli {
 namespace {
 
-std::string counted(size_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
 std::string megabytes(int64_t bytes) { return fixed(static_cast<double>(bytes) / 1e6, 2) + " MB"; }
 
 std::string where(const Explanation& plan) {

@@ -9,12 +9,13 @@ import termios
 from pathlib import Path
 
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 import dwell
 
 BUILD = Path(dwell.__file__).parents[2]
 PROGRAM = BUILD / "cli" / "dwell"
+RAW_PIXELS = ("--mean", "0", "--std", "1")
 
 
 def model_bytes(nodes, inputs, outputs, dtype=np.float32, **constants):
@@ -57,6 +58,21 @@ def convolution(shape=(1, 8, 16, 16)):
 def saved(path, contents):
     path.write_bytes(contents)
     return path
+
+
+def giving(folder, *outputs):
+    """A model of a 16x16 image of bytes, whose outputs are these arrays."""
+    arrays = [np.float32(each) if isinstance(each, list) else each for each in outputs]
+    constants = [numpy_helper.from_array(each, f"c{i}") for i, each in enumerate(arrays)]
+    graph = helper.make_graph(
+        [helper.make_node("Identity", [each.name], [f"y{each.name}"]) for each in constants],
+        "test",
+        [helper.make_tensor_value_info("x", TensorProto.UINT8, [1, 3, 16, 16])],
+        [helper.make_tensor_value_info(f"y{c.name}", c.data_type, c.dims) for c in constants],
+        constants,
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
+    return saved(folder / "model.onnx", model.SerializeToString())
 
 
 def program(*arguments, status=0):
@@ -105,9 +121,16 @@ def json_lines(*arguments, status=0):
     return [json.loads(line) for line in lines]
 
 
+def or_raw_pixels(file, arguments, dtype=np.float32):
+    """A photo needs a mean or a std to become floats."""
+    is_settled = file.suffix == ".npy" or dtype != np.float32 or {"--mean", "--std"} & {*arguments}
+    return arguments if is_settled else (*arguments, *RAW_PIXELS)
+
+
 def fed(file, shape, *arguments, dtype=np.float32):
     """What `dwell run` feeds an input of this shape and type from `file`."""
     model = saved(file.parent / "identity.onnx", identity(shape, dtype))
+    arguments = or_raw_pixels(file, arguments, dtype)
     [result] = json_lines("run", model, file, "--out", file.parent / "out", *arguments)
     return np.load(result["outputs"][0]["file"])
 
@@ -115,6 +138,6 @@ def fed(file, shape, *arguments, dtype=np.float32):
 def refusal(file, shape, *arguments):
     """What `dwell run` says when it cannot feed an input of this shape from `file`."""
     model = saved(file.parent / "identity.onnx", identity(shape))
-    message = program("run", model, file, *arguments, status=1).stderr
+    message = program("run", model, file, *or_raw_pixels(file, arguments), status=1).stderr
     assert file.name in message
     return message

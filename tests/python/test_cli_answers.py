@@ -1,4 +1,4 @@
-"""What `dwell run` makes of folders, label files, boxes and masks."""
+"""What `dwell run` makes of folders, boxes and masks."""
 
 import subprocess
 from pathlib import Path
@@ -8,10 +8,21 @@ import numpy as np
 import pytest
 from flatbuffers import flexbuffers
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper
 from PIL import Image
 
-from fronts import PROGRAM, fed, identity, json_lines, model_bytes, on_terminal, program, saved
+from fronts import (
+    PROGRAM,
+    RAW_PIXELS,
+    fed,
+    giving,
+    identity,
+    json_lines,
+    model_bytes,
+    on_terminal,
+    program,
+    saved,
+)
 from helpers import steps_apart
 from ir_files import Net, child
 from tflite_files import Builder
@@ -25,21 +36,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Image.new("L", (80, 40), GREY).save("photo.png")
     return tmp_path
-
-
-def giving(folder, *outputs):
-    """A model of a 16x16 image, whose outputs are these arrays."""
-    arrays = [np.float32(each) if isinstance(each, list) else each for each in outputs]
-    constants = [numpy_helper.from_array(each, f"c{i}") for i, each in enumerate(arrays)]
-    graph = helper.make_graph(
-        [helper.make_node("Identity", [each.name], [f"y{each.name}"]) for each in constants],
-        "test",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 3, 16, 16])],
-        [helper.make_tensor_value_info(f"y{c.name}", c.data_type, c.dims) for c in constants],
-        constants,
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-    return saved(folder / "model.onnx", model.SerializeToString())
 
 
 def drawn(model, *arguments):
@@ -104,10 +100,104 @@ def test_maps_become_an_overlay(folder, output):
     assert_array_equal(drawn(model, "--fit", "crop")[1], rectangle(20, 0, 40, 40))
 
 
-def test_nothing_is_drawn_for_other_outputs(folder):
-    model = giving(folder, np.zeros((1, 50, 2), np.float32))
+def logits(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def halves(classes, size):
+    """Logits of the last class on the left, and of class 0 on the right."""
+    scores = np.full((1, classes, size, size), -3, np.float32)
+    scores[:, -1, :, : size // 2] = scores[:, 0, :, size // 2 :] = 2
+    return scores
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [halves(21, 16)],
+        [halves(21, 16), -halves(21, 16)],
+        [logits(1, 5), LEFT_HALF * np.int64(15)],
+    ],
+    ids=["logits", "an auxiliary head", "classes beside another output"],
+)
+def test_a_segmenter_is_drawn(folder, outputs):
+    assert_array_equal(drawn(giving(folder, *outputs))[1], rectangle(0, 0, 40, 40))
+
+
+@pytest.mark.parametrize(("classes", "size"), [(19, 4), (3, 16)], ids=["coarse", "three"])
+def test_labels_tell_that_channels_are_classes(folder, classes, size):
+    model = giving(folder, halves(classes, size))
+    assert "--labels" in program("run", model, "photo.png", "--draw", ".", status=1).stderr
+    saved(folder / "labels.txt", b"thing\n" * classes)
+    assert_array_equal(drawn(model, "--labels", "labels.txt")[1], rectangle(0, 0, 40, 40))
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [np.zeros((1, 50, 2), np.float32)],
+        [logits(1, 116, 21), logits(1, 32, 4, 4)],
+        [logits(1, 4, 4, 32), logits(1, 116, 21)],
+        [logits(1, 300, 38), logits(1, 32, 8, 8)],
+        [logits(1, 32, 4, 4)],
+        [logits(1, 85, 2, 2), logits(1, 85, 1, 1)],
+        [abs(logits(1, 17, 16, 16)) / 5],
+        [abs(logits(1, 3, 32, 32))],
+        [abs(logits(1, 1, 16, 16)) + 1],
+    ],
+    ids=[
+        "no grid",
+        "prototypes",
+        "prototypes first",
+        "fine prototypes",
+        "features",
+        "a detector's grids",
+        "heat maps",
+        "a picture",
+        "depths",
+    ],
+)
+def test_nothing_is_drawn_for_other_outputs(folder, outputs):
+    model = giving(folder, *outputs)
     assert "no boxes, mask" in program("run", model, "photo.png", "--draw", "out", status=1).stderr
     assert not list((folder / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [[[np.nan] * 4]],
+        [[[np.nan, np.inf, -np.inf]]],
+        [[np.nan]],
+        [[1, 2], np.full((1, 2, 8, 8), np.nan, np.float32)],
+        [[[[[0, 1, np.nan, 0, 0, 1, 1]]]]],
+    ],
+    ids=["classes", "with infinities", "one score", "a second output", "boxes"],
+)
+def test_scores_that_are_all_nan_are_an_error(folder, outputs):
+    arguments = ("run", giving(folder, *outputs), "photo.png", "--out", "out")
+    result = program(*arguments, status=1)
+    assert "photo.png" in result.stderr
+    assert "NaN" in result.stderr
+    assert not result.stdout
+    assert "NaN" in json_lines(*arguments, status=1)[0]["error"]
+    assert not list((folder / "out").iterdir())
+
+
+def test_some_nan_gets_a_note(folder):
+    assert "has 1 NaN" in program("run", giving(folder, [1, np.nan]), "photo.png").stderr
+
+
+def test_a_folder_gives_each_kind_of_photo_and_counts_the_rest(folder):
+    (folder / "photos/more").mkdir(parents=True)
+    kinds = {"a.JPE": "jpeg", "b.jfif": "jpeg", "c.WebP": "webp", "d.BMP": "bmp", "e.tif": "tiff"}
+    kinds |= {"f.TIFF": "tiff", "g.gif": "gif", ".h.png": "png", "more/i.png": "png"}
+    for name, kind in kinds.items():
+        Image.new("RGB", (5, 5)).save(folder / "photos" / name, kind)
+    result = program("run", giving(folder, [1, 2]), "photos", "--top", "1")
+    assert result.stdout.splitlines()[::2] == [f"photos/{name}" for name in list(kinds)[:6]]
+    assert result.stderr == "dwell: photos: note: skipped 2 other files and 1 subfolder\n"
+    assert not program("run", "model.onnx", "photos/more").stderr
 
 
 def test_the_face_detector_gives_the_known_box(corpus):
@@ -116,47 +206,6 @@ def test_the_face_detector_gives_the_known_box(corpus):
     [box] = result["boxes"]
     shares = np.divide(box["corners"], [512, 600] * 2)
     assert_allclose(shares, [0.353, 0.215, 0.681, 0.545], atol=1e-3)
-
-
-def labels_of(folder, classes, contents):
-    model = giving(folder, -np.arange(classes, dtype=np.float32)[None])
-    saved(folder / "labels.txt", contents.encode())
-    [result] = json_lines("run", model, "photo.png", "--labels", "labels.txt", "--top", "3")
-    return [entry["label"] for entry in result["top"]]
-
-
-@pytest.mark.parametrize(
-    "contents",
-    [
-        "\ufeffant\r\nbee, queen \r\ncat\r\n",
-        "ant\rbee, queen\rcat",
-        "\ufeff0 ant\n1  bee, queen\n\n2\tcat\n",
-        "1:ant\n2:bee, queen\n3:cat",
-        '2,cat\n0,ant\n1,"bee, queen"',
-        "{0: 'ant',\n 1: 'bee, queen',\n 2: 'cat'}",
-    ],
-)
-def test_label_files_as_people_save_them(folder, contents):
-    assert labels_of(folder, 3, contents) == ["ant", "bee, queen", "cat"]
-
-
-@pytest.mark.parametrize("names", [["0", "1", "2"], ["1 euro", "2 euros", "5 euros"]])
-def test_numbers_may_be_part_of_the_names(folder, names):
-    assert labels_of(folder, 3, "\n".join(names)) == names
-
-
-@pytest.mark.parametrize("line", ["c{0}\n", "{0} c{0}\n"])
-def test_imagenet_labels_fit_with_or_without_a_background(folder, line):
-    lines = [line.format(index) for index in range(1001)]
-    assert labels_of(folder, 1001, "".join(lines[:-1])) == ["background", "c0", "c1"]
-    assert labels_of(folder, 1001, "".join(lines[1:])) == ["background", "c1", "c2"]
-    assert labels_of(folder, 1000, "".join(lines)) == ["c1", "c2", "c3"]
-
-
-def test_utf_16_labels_are_refused_by_name(folder):
-    saved(folder / "labels.txt", "ant\nbee".encode("utf-16"))
-    arguments = ("run", giving(folder, [1, 2]), "photo.png", "--labels", "labels.txt")
-    assert "UTF-16" in program(*arguments, status=1).stderr
 
 
 def test_metadata_gives_the_defaults(folder):
@@ -205,7 +254,7 @@ def test_batches_keep_each_photos_answer_and_the_order(folder, axes, keepdims):
         Image.new("L", (5 + level, 5), level).save(f"{level:02}.png")
     saved(folder / "03.png", b"\x89PNG")
     np.save("10.npy", np.full((1, 3, 4, 4), 50, np.float32))
-    results = json_lines("run", model, ".", status=1)
+    results = json_lines("run", model, ".", *RAW_PIXELS, status=1)
     means = [None if "error" in result else result["outputs"][0]["mean"] for result in results]
     assert means == pytest.approx([0, 1, 2, None, *range(4, 10), 50, *range(10, 21), GREY])
 
@@ -225,7 +274,7 @@ def test_memory_does_not_grow_with_the_folder(folder):
     def peak_megabytes(count):
         """Taken from the program while it waits to write its last lines."""
         files = ["large.jpg"] * count + ["absent" * 30] * 1000
-        command = [PROGRAM, "run", model, "--threads", "2", "--json", *files]
+        command = [PROGRAM, "run", model, "--threads", "2", "--json", *RAW_PIXELS, *files]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as run:
             assert all(b"outputs" in run.stdout.readline() for _ in range(count))
             status = Path(f"/proc/{run.pid}/status").read_text()

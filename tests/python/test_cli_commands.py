@@ -155,7 +155,7 @@ def test_devices_agree_with_python():
         ("run absent.onnx scores.npy", "absent.onnx"),
         ("run labels.txt scores.npy", "labels.txt"),
         ("run pair.onnx scores.npy", "one input"),
-        ("run classifier.onnx labels.txt", "not a JPEG, PNG or .npy"),
+        ("run classifier.onnx labels.txt", "not a JPEG, PNG, WebP, BMP, TIFF or .npy"),
         ("run classifier.onnx scores.npy --labels absent.txt", "absent.txt"),
         ("run classifier.onnx scores.npy --out labels.txt", "labels.txt"),
         ("run classifier.onnx scores.npy --device abacus", "abacus"),

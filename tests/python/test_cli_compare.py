@@ -50,8 +50,8 @@ def folder(tmp_path, monkeypatch):
 COMPARE = ("compare", "block.onnx", "x.npy", "--threads", "1")
 
 
-def compared(*arguments):
-    [result] = json_lines(*COMPARE, *arguments)
+def compared(*arguments, status=0):
+    [result] = json_lines(*COMPARE, *arguments, status=status)
     return result["first_divergence"], {tensor["name"]: tensor for tensor in result["tensors"]}
 
 
@@ -70,11 +70,13 @@ def test_tensors_come_from_the_fused_plan_wherever_it_stores_them(folder, agains
 def test_names_the_first_tensor_that_diverges(folder, file, name):
     for changed in (f"theirs/{file}.npy", "theirs/y.npy"):
         np.save(changed, np.load(changed) * 1.25)
-    first, tensors = compared("--against", "theirs")
+    first, tensors = compared("--against", "theirs", status=1)
     assert first == name
     assert [each for each in tensors if tensors[each]["diverges"]] == [name, "y"]
     assert tensors[name]["relative_error"] == pytest.approx(0.2, rel=1e-3)
-    assert f"first divergence: '{name}'" in program(*COMPARE, "--against", "theirs").stdout
+    assert (
+        f"first divergence: '{name}'" in program(*COMPARE, "--against", "theirs", status=1).stdout
+    )
     assert compared("--against", "theirs", "--tolerance", "0.3")[0] is None
 
 
@@ -82,14 +84,14 @@ def test_a_nan_a_shape_and_another_input_all_diverge(folder):
     y = np.load("theirs/y.npy")
     y[0, 0, 0, 0] = np.nan
     np.save("theirs/y.npy", y)
-    assert compared("--against", "theirs")[0] == "y"
+    assert compared("--against", "theirs", status=1)[0] == "y"
     np.save("theirs/project.npy", y.transpose(0, 2, 3, 1))
     np.save("theirs/stray.npy", y)
-    text = program(*COMPARE, "--against", "theirs").stdout
+    text = program(*COMPARE, "--against", "theirs", status=1).stdout
     assert "'project', its shape is 2x32x64x64, not 2x64x64x32" in text
     assert "no counterpart for 1 array, such as 'stray'" in text
     np.save("theirs/x.npy", np.load("x.npy")[:, ::-1])
-    assert compared("--against", "theirs")[0] == "x"
+    assert compared("--against", "theirs", status=1)[0] == "x"
 
 
 @pytest.mark.parametrize(("device", "precision"), [("cpu", "bf16"), ("opencl", "f16")])
@@ -138,7 +140,8 @@ def test_refusals(folder):
     "model", ["vww_96_i8.tflite", "fastestdet.onnx", "landmarks_retail_0009_v10_int8.xml"]
 )
 def test_rewritten_tensors_raise_no_false_alarm(corpus, model):
-    [result] = json_lines("compare", corpus / "models" / model, corpus / "images/cat.png")
+    scaling = ("--std", "255") if model == "fastestdet.onnx" else ()
+    [result] = json_lines("compare", corpus / "models" / model, corpus / "images/cat.png", *scaling)
     assert result["first_divergence"] is None
     assert sum(tensor["step"] is not None for tensor in result["tensors"]) > 5
 
@@ -159,6 +162,8 @@ def test_8_bit_tensors_from_litert(corpus, tmp_path):
     for index, image in enumerate(images):
         tensor = peer.get_tensor(image["index"])
         np.save(tmp_path / image["name"].replace("/", "_"), tensor if index < 3 else tensor // 2)
-    [result] = json_lines("compare", model, corpus / "images/cat.png", "--against", tmp_path)
+    [result] = json_lines(
+        "compare", model, corpus / "images/cat.png", "--against", tmp_path, status=1
+    )
     assert result["first_divergence"] == images[3]["name"]
     assert len(result["tensors"]) == 4

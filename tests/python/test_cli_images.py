@@ -1,15 +1,17 @@
 """From a photo's file to a model's input, byte for byte against Pillow."""
 
+import io
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import helper
 from PIL import Image, ImageOps
 
-from fronts import fed, json_lines, model_bytes, refusal, saved
+from fronts import RAW_PIXELS, fed, json_lines, model_bytes, refusal, saved
 
 ANY_SIZE = [1, "h", "w", 3]
 ORIENTATION = 0x0112
@@ -27,6 +29,12 @@ def decoded(path):
 def by_pillow(path):
     with Image.open(path) as image:
         return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+
+
+def encoded(kind, **options):
+    file = io.BytesIO()
+    noise(64, 64).save(file, kind, **options)
+    return file.getvalue()
 
 
 def png(width, height, depth, colour_type, rows, interlaced=False):
@@ -85,7 +93,85 @@ def test_i1_jpeg_variants(tmp_path, mode, options):
     assert_array_equal(decoded(path), by_pillow(path))
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png"])
+@pytest.mark.parametrize(
+    ("suffix", "mode", "options"),
+    [
+        *(("webp", mode, {"lossless": each}) for mode in ("RGB", "RGBA") for each in (0, 1)),
+        *(("bmp", mode, {}) for mode in ("1", "L", "P", "RGB", "RGBA")),
+        *(("tif", mode, {}) for mode in ("1", "L", "LA", "P", "RGB", "RGBA", "RGBX")),
+        *(
+            ("tif", "RGB", {"compression": each})
+            for each in ("tiff_lzw", "tiff_adobe_deflate", "packbits", "jpeg")
+        ),
+        ("tif", "1", {"compression": "group4"}),
+        ("tif", "RGB", {"big_tiff": True}),
+        *(
+            (each, "RGB", {"save_all": True, "append_images": [noise().rotate(9)]})
+            for each in ("webp", "tif")
+        ),
+    ],
+)
+def test_other_formats(tmp_path, suffix, mode, options):
+    path = tmp_path / f"photo.{suffix}"
+    noise(channels=4 if "A" in mode else 3).convert(mode).save(path, **options)
+    assert_array_equal(decoded(path), by_pillow(path))
+
+
+def test_tiff_inks(tmp_path):
+    """libtiff rounds down, and Pillow to the nearest level."""
+    path = tmp_path / "photo.tif"
+    Image.merge("CMYK", noise(channels=4).split()).save(path)
+    assert_allclose(decoded(path).astype(int), by_pillow(path), rtol=0, atol=1)
+
+
+def test_tiff_with_colours_multiplied_by_alpha(tmp_path):
+    path = tmp_path / "photo.tif"
+    Image.new("RGBA", (2, 1), (10, 20, 51, 51)).save(path)
+    tag = struct.pack("<HHI", 338, 3, 1)
+    saved(path, path.read_bytes().replace(tag + b"\2", tag + b"\1"))
+    assert decoded(path).tolist() == [[[50, 100, 255]] * 2]
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_tiff_of_16_bits_is_scaled(tmp_path, mode):
+    image = noise().convert(mode)
+    cv2.imwrite(tmp_path / "photo.tif", np.atleast_3d(image)[..., ::-1] * np.uint16(257))
+    assert_array_equal(decoded(tmp_path / "photo.tif"), image.convert("RGB"))
+
+
+@pytest.mark.parametrize("mode", ["I", "F"])
+def test_refuses_a_tiff_of_unknown_range(tmp_path, mode):
+    noise().convert(mode).save(tmp_path / "photo.tif")
+    assert "range is unknown" in refusal(tmp_path / "photo.tif", ANY_SIZE)
+
+
+def test_bmp_with_channel_masks(tmp_path):
+    pixels = np.asarray(noise(channels=4))
+    cv2.imwrite(tmp_path / "photo.bmp", pixels)
+    assert_array_equal(decoded(tmp_path / "photo.bmp"), pixels[..., 2::-1])
+
+
+def test_refuses_a_bmp_with_an_os2_palette(tmp_path):
+    header = struct.pack("<I4xIIHHHH", 798, 794, 12, 1, 1, 1, 8)
+    path = saved(tmp_path / "photo.bmp", b"BM" + header + b"\xff" * 772)
+    assert "OS/2" in refusal(path, ANY_SIZE)
+
+
+def test_bmp_with_its_top_row_first(tmp_path):
+    contents = encoded("bmp")
+    path = saved(tmp_path / "photo.bmp", contents[:22] + struct.pack("<i", -64) + contents[26:])
+    assert_array_equal(decoded(path), ImageOps.flip(noise(64, 64)))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_tiff_orientation(tmp_path, orientation):
+    image = noise()
+    image.save(tmp_path / "photo.tif", tiffinfo={ORIENTATION: orientation})
+    image.getexif()[ORIENTATION] = orientation
+    assert_array_equal(decoded(tmp_path / "photo.tif"), ImageOps.exif_transpose(image))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
 @pytest.mark.parametrize("orientation", range(10))
 def test_i2_orientation(tmp_path, suffix, orientation):
     path = tmp_path / f"photo.{suffix}"
@@ -140,7 +226,9 @@ def test_free_sides_are_rounded_only_if_the_network_needs_it(tmp_path, size, exp
     shape = [1, 3, "h", "w"]
     contents = model_bytes(nodes, {"x": shape}, {"y": shape}, scales=np.float32([1, 1, 2, 2]))
     noise(*size).save(tmp_path / "photo.png")
-    [result] = json_lines("run", saved(tmp_path / "pyramid.onnx", contents), tmp_path / "photo.png")
+    [result] = json_lines(
+        "run", saved(tmp_path / "pyramid.onnx", contents), tmp_path / "photo.png", *RAW_PIXELS
+    )
     assert result["outputs"][0]["shape"][2:] == expected
 
 
@@ -172,12 +260,84 @@ def test_refuses_three_means_for_grey(photo):
     assert "one value" in refusal(photo, [1, 1, 8, 8], "--mean", "1,2,3")
 
 
-@pytest.mark.parametrize("suffix", ["jpg", "png"])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "bmp", "tif"])
 @pytest.mark.parametrize("kept", [0.01, 0.5, 0.9])
 def test_refuses_a_cut_off_photo(tmp_path, suffix, kept):
     path = tmp_path / f"photo.{suffix}"
     noise(64, 64).save(path)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert "damaged" in refusal(path, ANY_SIZE)
+
+
+JPEGS = {
+    "baseline": encoded("jpeg"),
+    "progressive": encoded("jpeg", progressive=True),
+    "restarts": encoded("jpeg", restart_marker_rows=1),
+}
+WHOLE = {
+    "no end marker": lambda data: data[:-2],
+    "half an end marker": lambda data: data[:-1],
+    "padding before the end marker": lambda data: data[:-2] + bytes(100) + data[-2:],
+    "padding for an end marker": lambda data: data[:-2] + bytes(100),
+    "bytes after the end marker": lambda data: data + b"trailer",
+    "bytes between headers": lambda data: data.replace(b"\xff\xdb", b"junk\xff\xdb", 1),
+    "an unknown version": lambda data: data.replace(b"JFIF\0\1", b"JFIF\0\7"),
+}
+DAMAGED = {
+    "cut and closed": lambda data: data[:-200] + data[-2:],
+    "cut by a few bytes": lambda data: data[:-6],
+    "more codes than pixels": lambda data: data[:-2] + b"\x55" * 100 + data[-2:],
+    "a repeated stretch": lambda data: data[:-100] + data[-300:],
+    "an end of zeros": lambda data: data[:-300] + bytes(3000),
+}
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("change", WHOLE)
+def test_a_jpeg_with_whole_pixels_is_read(tmp_path, kind, change):
+    path = saved(tmp_path / "photo.jpg", WHOLE[change](JPEGS[kind]))
+    assert_array_equal(decoded(path), by_pillow(io.BytesIO(JPEGS[kind])))
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("change", DAMAGED)
+def test_refuses_a_corrupt_jpeg(tmp_path, kind, change):
+    path = saved(tmp_path / "photo.jpg", DAMAGED[change](JPEGS[kind]))
+    assert "damaged JPEG" in refusal(path, ANY_SIZE)
+
+
+def test_refuses_a_jpeg_with_a_wrong_restart_marker(tmp_path):
+    path = saved(tmp_path / "photo.jpg", JPEGS["restarts"].replace(b"\xff\xd1", b"\xff\xd5"))
+    assert "instead of RST1" in refusal(path, ANY_SIZE)
+
+
+def test_refuses_a_jpeg_that_lacks_a_scan(tmp_path):
+    scans = JPEGS["progressive"].split(b"\xff\xda")
+    path = saved(tmp_path / "photo.jpg", b"\xff\xda".join(scans[:-1]))
+    assert "cut short" in refusal(path, ANY_SIZE)
+    # The first scan ends where the second one's table starts.
+    second = scans[1][scans[1].index(b"\xff\xc4") :]
+    saved(path, b"\xff\xda".join([scans[0] + second, *scans[2:]]))
+    assert "out of order" in refusal(path, ANY_SIZE)
+
+
+@pytest.mark.parametrize("lost", [1, 4, 8, 12])
+def test_a_png_that_lacks_only_its_end_is_read(tmp_path, lost):
+    path = saved(tmp_path / "photo.png", encoded("png")[:-lost])
+    assert_array_equal(decoded(path), noise(64, 64))
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("png", {}),
+        ("tiff", {"compression": "tiff_adobe_deflate"}),
+        ("tiff", {"compression": "jpeg"}),
+    ],
+)
+def test_refuses_overwritten_pixels(tmp_path, kind, options):
+    contents = encoded(kind, **options)
+    path = saved(tmp_path / "photo", contents[:1000] + b"\xff\xd9" * 8 + contents[1016:])
     assert "damaged" in refusal(path, ANY_SIZE)
 
 

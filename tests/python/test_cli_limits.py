@@ -41,9 +41,31 @@ def jpeg_that_claims(width, height):
     return contents[:at] + struct.pack(">HH", height, width) + contents[at + 4 :]
 
 
+def bmp_that_claims(width, height):
+    contents = encoded("bmp")
+    return contents[:18] + struct.pack("<ii", width, height) + contents[26:]
+
+
+def tiff_that_claims(width, height):
+    contents = encoded("tiff")
+    for tag, size in (256, width), (257, height):
+        contents = contents.replace(*(struct.pack("<HHII", tag, 4, 1, n) for n in (8, size)))
+    return contents
+
+
+def webp_that_claims(width, height):
+    """Only an animation's canvas can be over the limit."""
+    contents = encoded("webp", save_all=True, append_images=[Image.new("L", (8, 8))])
+    sides = b"".join((side - 1).to_bytes(3, "little") for side in (width, height))
+    return contents[:24] + sides + contents[30:]
+
+
+CLAIMS = [png_that_claims, jpeg_that_claims, bmp_that_claims, tiff_that_claims]
+
+
 def status_and_megabytes(photo):
     """A small parent keeps its own memory out of the child's peak."""
-    model = saved(photo.with_name("model.onnx"), identity(SHAPE))
+    model = saved(photo.with_name("model.onnx"), identity(SHAPE, np.uint8))
     measure = (
         "import resource, subprocess, sys;"
         "status = subprocess.run(sys.argv[1:], capture_output=True).returncode;"
@@ -52,13 +74,13 @@ def status_and_megabytes(photo):
     return tuple(map(int, python("-c", measure, PROGRAM, "run", model, photo).stdout.split()))
 
 
-@pytest.mark.parametrize("claiming", [png_that_claims, jpeg_that_claims])
+@pytest.mark.parametrize("claiming", [*CLAIMS, webp_that_claims])
 def test_a_photo_has_at_most_2_to_the_28_pixels(tmp_path, claiming):
     message = refusal(saved(tmp_path / "photo", claiming(2**14 + 1, 2**14)), SHAPE)
     assert "16385x16384 pixels, but the limit is 268435456" in message
 
 
-@pytest.mark.parametrize("claiming", [png_that_claims, jpeg_that_claims])
+@pytest.mark.parametrize("claiming", CLAIMS)
 def test_pixels_that_a_file_only_claims_take_no_memory(tmp_path, claiming):
     status, megabytes = status_and_megabytes(saved(tmp_path / "photo", claiming(2**14, 2**14)))
     assert status == 1
