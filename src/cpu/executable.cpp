@@ -5,7 +5,7 @@
 
 #include "cpu/chain/chain.h"
 #include "cpu/chain/fusion.h"
-#include "cpu/threads/flush.h"
+#include "cpu/subnormals.h"
 #include "graph/alignment.h"
 
 namespace dwell::cpu {
@@ -27,6 +27,9 @@ class TaskList final : public Executable {
           step.calls.size() > 1
               ? make_chain(links_of(step, plan), context)
               : static_cast<const Kernel*>(first.kernel)->prepare(first, context));
+      // A chain changes the mode for each link that needs it.
+      subnormals_.push_back(step.calls.size() > 1 ? Subnormals::flushed
+                                                  : subnormals_in(*first.node));
       weight_bytes_.push_back(context.bytes_handed_out() - packed_before);
       scratch_pitch_ = std::max(scratch_pitch_, round_up(task->scratch_bytes(), kCacheLine));
       shared_scratch = std::max(shared_scratch, task->shared_scratch_bytes());
@@ -45,7 +48,7 @@ class TaskList final : public Executable {
     const std::span buffers(reinterpret_cast<std::byte**>(memory), plan_.buffers.size());
     const Frame frame{buffers, team, memory + shared_offset_, memory + scratch_offset_,
                       scratch_pitch_};
-    [[maybe_unused]] const FlushSubnormals flush;
+    const FloatMode mode(Subnormals::flushed);
     std::ranges::fill(seconds, 0);
     for (int64_t round = 0; round < plan_.rounds; ++round) {
       const auto part_of = [&](const Tensor& tensor) {
@@ -70,14 +73,20 @@ class TaskList final : public Executable {
   int64_t weight_bytes(size_t step) const override { return weight_bytes_[step]; }
 
  private:
+  void run_step(size_t step, const Frame& frame) const {
+    if (subnormals_[step] == Subnormals::flushed) return tasks_[step]->run(frame);
+    const FloatMode mode(Subnormals::kept);
+    tasks_[step]->run(frame);
+  }
+
   void run_steps(const Frame& frame, std::span<double> seconds) const {
     if (seconds.empty()) {
-      for (const auto& task : tasks_) task->run(frame);
+      for (size_t step = 0; step < tasks_.size(); ++step) run_step(step, frame);
       return;
     }
     for (size_t step = 0; step < tasks_.size(); ++step) {
       const auto start = std::chrono::steady_clock::now();
-      tasks_[step]->run(frame);
+      run_step(step, frame);
       seconds[step] +=
           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
@@ -87,6 +96,7 @@ class TaskList final : public Executable {
   Workspaces& workspaces_;
   Crowding crowding_;
   std::vector<std::unique_ptr<Task>> tasks_;
+  std::vector<Subnormals> subnormals_;
   std::vector<int64_t> weight_bytes_;
   /// No more than some step can use, so that a small model wakes nobody.
   int64_t threads_ = 1;

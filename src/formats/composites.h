@@ -9,7 +9,6 @@ namespace dwell {
 
 Value* add_elu(const Builder& builder, Value* x, float alpha);
 Value* add_gelu(const Builder& builder, Value* x, bool with_tanh);
-Value* add_softplus(const Builder& builder, Value* x);
 Value* add_mish(const Builder& builder, Value* x);
 /// x * sigmoid(x * factor).
 Value* add_swish(const Builder& builder, Value* x, float factor);
@@ -38,6 +37,8 @@ Value* add_gather(const Builder& builder, Value* x, Value* indices, int64_t axis
                   int64_t batch_axes);
 /// Whether each of `depth` places along a new axis is the one that an index names.
 Value* add_one_hot(const Builder& builder, Value* indices, Value* depth, int64_t axis);
+/// Pads with the one element of `fill`, which may be computed.
+Value* add_constant_pad(const Builder& builder, Value* x, Value* pads, Value* fill);
 /// Cuts one axis into consecutive pieces.
 std::vector<Value*> add_split(const Builder& builder, Value* x, int axis, const Shape& sizes);
 

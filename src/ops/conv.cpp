@@ -120,6 +120,7 @@ std::string Conv::describe() const {
   if (groups != 1) result += text(" groups=", groups);
   if (!pieces.empty()) result += " pieces=" + to_string(Shape(pieces.begin(), pieces.end()));
   if (dequantizes) result += " dequantizes";
+  if (exact) result += " exact";
   if (!epilogue.empty()) result += " then " + to_string(epilogue);
   return result;
 }

@@ -35,6 +35,9 @@ struct Conv final : Op {
   Program epilogue;
   /// In 8 bits only: the output is float32, the sum times x * w, and there is no epilogue.
   bool dequantizes = false;
+  /// In float32 only: a sum that is exact in any order must stay so. That rules out Winograd's
+  /// transforms, and taking subnormals as zero.
+  bool exact = false;
 
   /// The window with its pads worked out for the node's static shapes. They may be negative when
   /// transposed.

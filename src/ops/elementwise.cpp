@@ -4,6 +4,7 @@
 #include "graph/verify.h"
 #include "ops/arithmetic.h"
 #include "ops/cast.h"
+#include "ops/conv.h"
 #include "ops/copy.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
@@ -38,16 +39,23 @@ Tensor to_real(const Tensor& x, const Value& value) {
   return real;
 }
 
-Tensor to_stored(const Tensor& real, const Quantization& quantization) {
-  const float reciprocal = 1 / quantization.scales[0];
+Tensor to_stored(const Tensor& real, const Quantization& quantization, bool divides) {
+  const float scale = quantization.scales[0];
   const int32_t zero_point = quantization.zero_points[0];
   Tensor stored(DType::u8, real.shape());
-  std::ranges::transform(real.elements<float>(), stored.elements<uint8_t>().begin(),
-                         [&](float x) { return quantize(x * reciprocal, zero_point); });
+  std::ranges::transform(real.elements<float>(), stored.elements<uint8_t>().begin(), [&](float x) {
+    return quantize(divides ? x / scale : x * (1 / scale), zero_point);
+  });
   return stored;
 }
 
 }  // namespace
+
+std::span<const Instruction> program_of(const Node& node) {
+  if (const auto* elementwise = node.as<Elementwise>()) return elementwise->program;
+  if (const auto* conv = node.as<Conv>()) return conv->epilogue;
+  return {};
+}
 
 std::string Elementwise::describe() const { return to_string(program); }
 
@@ -92,7 +100,7 @@ std::vector<Tensor> Elementwise::evaluate(const Node& node, std::span<const Tens
     return {cast(x, output.dtype)};
   }
   run_on_floats(program, x, operands);
-  return {output_quantization ? to_stored(x, *output_quantization) : x};
+  return {output_quantization ? to_stored(x, *output_quantization, divides) : x};
 }
 
 std::string Lookup::describe() const { return {}; }

@@ -13,12 +13,15 @@ namespace dwell {
 /// float64 keep their type.
 ///
 /// Otherwise it works in float32, and an input or the output may be uint8 with one scale. Such an
-/// input is read as (stored - zero point) * scale. Such an output is multiplied by 1 / scale,
-/// rounded half to even, offset and clamped (NaN gives 0). An empty program only converts.
+/// input is read as (stored - zero point) * scale. Such an output is multiplied by 1 / scale
+/// or divided by it, rounded half to even, offset and clamped (NaN gives 0). An empty program only
+/// converts.
 struct Elementwise final : Op {
   Program program;
   /// Makes the output uint8; its value carries the same parameters.
   std::optional<Quantization> output_quantization;
+  /// Divides by the output's scale, which is slower, but rounds a tie as Quantize does.
+  bool divides = false;
 
   Elementwise() = default;
   explicit Elementwise(Program steps) : program(std::move(steps)) {}
@@ -32,6 +35,9 @@ inline Elementwise unary(Function function, float alpha = 0, float beta = 0) {
 inline Elementwise binary(Function function) {
   return Elementwise({{.function = function, .operand = 1}});
 }
+
+/// The program of an Elementwise node or the epilogue of a convolution. Empty for any other node.
+std::span<const Instruction> program_of(const Node& node);
 
 /// Maps each byte of an int8 or uint8 tensor through `table`, indexed by the byte's bits.
 struct Lookup final : Op {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "graph/tensors.h"
+#include "ops/cast.h"
 #include "ops/copy.h"
 #include "ops/rules.h"
 
@@ -34,17 +35,47 @@ struct Stack {
   }
 };
 
+template <class T, class Sum>
+Tensor multiply(const Tensor& lefts, const Tensor& rights, const Shape& shape) {
+  const Stack a(lefts.shape(), /*on_left=*/true);
+  const Stack b(rights.shape(), /*on_left=*/false);
+  const Shape products = broadcast(a.batch, b.batch);
+  const Shape left_indices = a.indices(products);
+  const Shape right_indices = b.indices(products);
+  Tensor y(dtype_of<T>(), shape);
+  T* next = y.elements<T>().data();
+  std::vector<Sum> sums;
+  for (size_t product = 0; product < left_indices.size(); ++product) {
+    const T* left = lefts.elements<T>().data() + left_indices[product] * a.rows * a.columns;
+    const T* right = rights.elements<T>().data() + right_indices[product] * b.rows * b.columns;
+    for (int64_t row = 0; row < a.rows; ++row) {
+      sums.assign(b.columns, 0);
+      for (int64_t inner = 0; inner < a.columns; ++inner) {
+        const auto factor = static_cast<Sum>(left[row * a.columns + inner]);
+        for (int64_t column = 0; column < b.columns; ++column) {
+          sums[column] += factor * static_cast<Sum>(right[inner * b.columns + column]);
+        }
+      }
+      for (const Sum sum : sums) *next++ = static_cast<T>(sum);
+    }
+  }
+  return y;
+}
+
 }  // namespace
 
 std::string MatMul::describe() const { return {}; }
 
 void MatMul::infer(const Node& node) const {
   check_inputs(node, 2);
-  for (const Value* input : node.inputs) check_type(*input, {DType::f32}, "a matrix");
+  for (const Value* input : node.inputs) {
+    check_type(*input, {DType::f32, DType::i32, DType::i64}, "a matrix");
+  }
   const Value& left = *node.input(0);
   const Value& right = *node.input(1);
+  check_same_type(left, right);
   if (!left.has_shape || !right.has_shape) {
-    set_output(node, DType::f32, std::nullopt);
+    set_output(node, left.dtype, std::nullopt);
     return;
   }
   const Stack a(left.shape, /*on_left=*/true);
@@ -55,7 +86,7 @@ void MatMul::infer(const Node& node) const {
   Shape shape = broadcast(a.batch, b.batch);
   if (left.rank() > 1) shape.push_back(a.rows);
   if (right.rank() > 1) shape.push_back(b.columns);
-  set_output(node, DType::f32, std::move(shape));
+  set_output(node, left.dtype, std::move(shape));
   MemoryLimit::check_work(work(node));
 }
 
@@ -66,30 +97,13 @@ double MatMul::work(const Node& node) const {
 }
 
 std::vector<Tensor> MatMul::evaluate(const Node& node, std::span<const Tensor> inputs) const {
-  Tensor y(DType::f32, node.output()->shape);
-  if (y.size() == 0) return {y};
-  const Stack a(inputs[0].shape(), /*on_left=*/true);
-  const Stack b(inputs[1].shape(), /*on_left=*/false);
-  const Shape products = broadcast(a.batch, b.batch);
-  const Shape lefts = a.indices(products);
-  const Shape rights = b.indices(products);
-  float* next = y.elements<float>().data();
-  std::vector<double> sums;
-  for (size_t product = 0; product < lefts.size(); ++product) {
-    const float* left = inputs[0].elements<float>().data() + lefts[product] * a.rows * a.columns;
-    const float* right = inputs[1].elements<float>().data() + rights[product] * b.rows * b.columns;
-    for (int64_t row = 0; row < a.rows; ++row) {
-      sums.assign(b.columns, 0);
-      for (int64_t inner = 0; inner < a.columns; ++inner) {
-        const double factor = left[row * a.columns + inner];
-        for (int64_t column = 0; column < b.columns; ++column) {
-          sums[column] += factor * right[inner * b.columns + column];
-        }
-      }
-      for (const double sum : sums) *next++ = static_cast<float>(sum);
-    }
-  }
-  return {y};
+  const Value& output = *node.output();
+  if (element_count(output.shape) == 0) return {Tensor(output.dtype, output.shape)};
+  if (output.dtype == DType::f32)
+    return {multiply<float, double>(inputs[0], inputs[1], output.shape)};
+  const Tensor wide = multiply<int64_t, Wrapping<int64_t>>(
+      cast(inputs[0], DType::i64), cast(inputs[1], DType::i64), output.shape);
+  return {cast(wide, output.dtype)};
 }
 
 }  // namespace dwell

@@ -112,7 +112,7 @@ std::vector<Tensor> Pool::evaluate(const Node& node, std::span<const Tensor> inp
       [&](int64_t sum, uint8_t pixel) { return sum + pixel - in.zero_point; },
       [&](int64_t sum, int64_t count) {
         const float scale = in.scale / (out.scale * static_cast<float>(count));
-        return requantize(static_cast<int32_t>(sum), scale, out.zero_point);
+        return requantize(sum, scale, out.zero_point);
       })};
 }
 

@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::array kNames = {
     "clamp", "affine",    "leaky_relu", "hard_sigmoid", "hard_swish", "sigmoid", "silu",
-    "gelu",  "gelu_tanh", "tanh",       "exp",          "log",        "sqrt",    "erf",
-    "abs",   "floor",     "ceil",       "round",        "add",        "sub",     "mul",
-    "div",   "min",       "max",        "pow",          "prelu"};
+    "gelu",  "gelu_tanh", "softplus",   "tanh",         "exp",        "expm1",   "log",
+    "sqrt",  "erf",       "abs",        "floor",        "ceil",       "round",   "add",
+    "sub",   "mul",       "div",        "min",          "max",        "pow",     "prelu"};
 static_assert(kNames.size() == static_cast<size_t>(Function::prelu) + 1);
 
 /// NaN stays NaN, and `high` wins if the bounds cross.
@@ -29,8 +29,10 @@ double gelu(double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 double gelu_tanh(double x) {
   constexpr double kSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x * (1 + std::tanh(kSlope * (x + 0.044715 * x * x * x))) / 2;
+  return x * sigmoid(2 * kSlope * (x + 0.044715 * x * x * x));
 }
+
+double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 template <class T>
 T apply_to(const Instruction& instruction, T x, T y) {
@@ -47,8 +49,10 @@ T apply_to(const Instruction& instruction, T x, T y) {
     case Function::silu: return x * static_cast<T>(sigmoid(x));
     case Function::gelu: return static_cast<T>(gelu(x));
     case Function::gelu_tanh: return static_cast<T>(gelu_tanh(x));
+    case Function::softplus: return static_cast<T>(softplus(x));
     case Function::tanh: return std::tanh(x);
     case Function::exp: return std::exp(x);
+    case Function::expm1: return std::expm1(x);
     case Function::log: return std::log(x);
     case Function::sqrt: return std::sqrt(x);
     case Function::erf: return std::erf(x);
@@ -78,7 +82,8 @@ std::string to_string(const Instruction& step) {
   switch (step.function) {
     case Function::clamp:
     case Function::affine:
-    case Function::hard_sigmoid: return text(name, "(", step.alpha, ", ", step.beta, ")");
+    // Adding 0 takes the sign off a zero.
+    case Function::hard_sigmoid: return text(name, "(", step.alpha, ", ", step.beta + 0.F, ")");
     case Function::leaky_relu: return text(name, "(", step.alpha, ")");
     default: return name;
   }
@@ -92,8 +97,10 @@ bool is_exact(Function function) {
     case Function::silu:
     case Function::gelu:
     case Function::gelu_tanh:
+    case Function::softplus:
     case Function::tanh:
     case Function::exp:
+    case Function::expm1:
     case Function::log:
     case Function::erf:
     case Function::pow: return false;

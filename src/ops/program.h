@@ -19,8 +19,10 @@ enum class Function : uint8_t {
   silu,
   gelu,       ///< x * (1 + erf(x / sqrt(2))) / 2
   gelu_tanh,  ///< x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
+  softplus,   ///< log(1 + exp(x))
   tanh,
   exp,
+  expm1,  ///< exp(x) - 1
   log,
   sqrt,
   erf,

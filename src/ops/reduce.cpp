@@ -97,7 +97,7 @@ uint8_t quantized_mean(std::span<const uint8_t> row, ScaleAndZero in, ScaleAndZe
   int64_t sum = 0;
   for (const uint8_t element : row) sum += element - in.zero_point;
   const float scale = in.scale / (out.scale * static_cast<float>(row.size()));
-  return requantize(static_cast<int32_t>(sum), scale, out.zero_point);
+  return requantize(sum, scale, out.zero_point);
 }
 
 template <class T>

@@ -103,16 +103,48 @@ TEST(ConvKernelsFloat, WideDepthwise) {
   EXPECT_TRUE(covers(check_many(7, 20, describe), "depthwise7s1_f32"));
 }
 
+ConvCase dense_3x3(Random& random) {
+  const auto axis = [&] { return WindowAxis{3, 1, 1, random.integer(0, 3), random.integer(0, 3)}; };
+  return {.inputs = random.integer(16, 40),
+          .outputs = random.integer(16, 60),
+          .axes = {axis(), axis()}};
+}
+
 TEST(ConvKernelsFloat, Winograd) {
-  const auto describe = [](Random& random) {
-    const auto axis = [&] {
-      return WindowAxis{3, 1, 1, random.integer(0, 3), random.integer(0, 3)};
-    };
-    return ConvCase{.inputs = random.integer(16, 40),
-                    .outputs = random.integer(16, 60),
-                    .axes = {axis(), axis()}};
+  EXPECT_TRUE(covers(check_many(3, cases(20), dense_3x3), "winograd_f32"));
+}
+
+TEST(ConvKernelsFloat, WinogradOnUnevenTiles) {
+  Random random(4);
+  for (int trial = 0; trial < cases(12); ++trial) {
+    const Graph graph = make_conv(dense_3x3(random), random);
+    const Shape& shape = graph.inputs()[0]->shape;
+    Tensor image = random.floats(shape);
+    // Pixels of zeros send their tiles the plain way, without adding to the tolerance.
+    const size_t pixels = shape[2] * shape[3];
+    for (size_t index = 0; float& element : image.elements<float>()) {
+      if (index++ % pixels % 29 == 0) element = 0;
+    }
+    EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {image}}), "winograd_f32"));
+  }
+}
+
+TEST(ConvKernelsFloat, LongSums) {
+  const auto deep = [](Random& random) {
+    ConvCase conv = random.chance() ? pointwise(DType::f32, random) : dense_3x3(random);
+    conv.inputs = random.integer(2100, 2700) / conv.axes[0].size / conv.axes[1].size;
+    return conv;
   };
-  EXPECT_TRUE(covers(check_many(3, cases(20), describe), "winograd_f32"));
+  const KernelNames ran = check_many(5, cases(6, 3), deep);
+  EXPECT_TRUE(covers(ran, "pointwise_f32"));
+  EXPECT_TRUE(covers(ran, "conv_f32"));
+  const auto wide = [](Random& random) {
+    const auto axis = [&] {
+      return WindowAxis{47, random.integer(1, 2), 1, random.integer(0, 23), random.integer(0, 23)};
+    };
+    return ConvCase{.groups = random.integer(1, 20), .axes = {axis(), axis()}};
+  };
+  EXPECT_TRUE(covers(check_many(6, cases(3), wide), "long_depthwise_f32"));
 }
 
 TEST(ConvKernels8Bit, ExtremesDoNotSaturateOnTheWay) {
@@ -176,6 +208,8 @@ TEST(ConvKernelsBf16, StayWithinTheRoundingOfTheirInputs) {
   EXPECT_TRUE(covers(check_many(1, 25, plain(pointwise), options), "pointwise_bf16"));
   EXPECT_TRUE(covers(check_many(3, 5, plain(fully_connected), options), "fully_connected_bf16"));
   EXPECT_TRUE(covers(check_many(2, 40, plain(dense), options), "conv_bf16"));
+  const auto deep = [](DType dtype, Random&) { return ConvCase{dtype, 1, 4301, 70}; };
+  EXPECT_TRUE(covers(check_many(4, 2, plain(deep), options), "pointwise_bf16"));
 }
 
 }  // namespace

@@ -49,6 +49,7 @@ KernelNames check_exact_program(const Shape& shape, Random& random) {
     step.swapped = random.chance();
   }
   if (random.chance()) op.output_quantization = random_quantization(random);
+  op.divides = op.output_quantization && random.chance();
   graph.add(op, graph.inputs())->quantization = op.output_quantization;
   return check_kernels(graph, random, options);
 }
@@ -112,7 +113,7 @@ TEST(Elementwise, LargeEnoughToShare) {
 TEST(Elementwise, ApproximateFunctions) {
   using enum Function;
   Random random(5);
-  for (const Function function : {sigmoid, silu, tanh, exp, log, erf, pow}) {
+  for (const Function function : {sigmoid, silu, softplus, tanh, exp, expm1, log, erf, pow}) {
     // The tolerance is relative to the largest result, so small arguments get their own turns.
     for (const float bound : {0.001F, 0.3F, 1.F, 6.F, 15.F}) {
       const Shape shape = {1, 37, 3, 5};

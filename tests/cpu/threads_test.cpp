@@ -4,11 +4,12 @@
 #include <atomic>
 #include <bit>
 #include <cstdlib>
+#include <latch>
 #include <thread>
 #include <vector>
 
 #include "cpu/threads/count.h"
-#include "cpu/threads/flush.h"
+#include "cpu/threads/float_mode.h"
 #include "cpu/threads/pool.h"
 #include "dwell/error.h"
 
@@ -70,12 +71,29 @@ bool takes_subnormals_as_zero() {
   return from_subnormal == 0 && std::bit_cast<uint32_t>(float{to_subnormal}) == 0;
 }
 
-TEST(FlushSubnormals, LastsForItsScope) {
+TEST(FloatMode, LastsForItsScope) {
   {
-    const FlushSubnormals flush;
+    const FloatMode flushing(Subnormals::flushed);
+    {
+      const FloatMode keeping(Subnormals::kept);
+      EXPECT_FALSE(takes_subnormals_as_zero());
+    }
     EXPECT_TRUE(takes_subnormals_as_zero());
   }
   EXPECT_FALSE(takes_subnormals_as_zero());
+}
+
+TEST(FloatMode, PassesFromTheCallerToItsTeam) {
+  for (const Subnormals subnormals : {Subnormals::kept, Subnormals::flushed, Subnormals::kept}) {
+    const FloatMode mode(subnormals);
+    std::atomic<int> flushing = 0;
+    std::latch all_started(3);
+    Team(3).for_each(3, [&](int64_t /*task*/, int /*member*/) {
+      all_started.arrive_and_wait();
+      flushing += takes_subnormals_as_zero() ? 1 : 0;
+    });
+    EXPECT_EQ(flushing, subnormals == Subnormals::flushed ? 3 : 0);
+  }
 }
 
 class ThreadCount : public ::testing::Test {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "cpu/chain/schedule.h"
+#include "cpu/subnormals.h"
 #include "graph/alignment.h"
 
 namespace dwell::cpu {
@@ -52,6 +54,7 @@ class Chain final : public Task {
     for (size_t index = 0; index < links_.size(); ++index) {
       const Call& call = *links_[index].call;
       stages_.push_back(links_[index].kernel().make_stage(call, context));
+      subnormals_.push_back(subnormals_in(*call.node));
       stage_scratch = std::max(stage_scratch, stages_.back()->scratch_bytes());
       first_ports_.push_back(ports_.size());
       const bool follows_ring = index > 0 && links_[index - 1].hidden;
@@ -84,6 +87,7 @@ class Chain final : public Task {
       run_task(frame, band / schedule_.bands, region, frame.scratch(member));
     });
     if (!last().footprint.reduces) return;
+    const FloatMode mode(subnormals_.back());
     const Port output = port_of(last().call->outputs[0]);
     for (int64_t image = 0; image < last().images; ++image) {
       stages_.back()->finish(locate(ports_.back(), frame, image), locate(output, frame, image));
@@ -169,6 +173,8 @@ class Chain final : public Task {
     for (int64_t y = std::max(made, rows.begin); y < rows.end; y = made) {
       made = std::min(y + strides_[index], rows.end);
       if (index > 0) make_rows(index - 1, link.reach({y, made}), progress);
+      std::optional<FloatMode> mode;
+      if (subnormals_[index] == Subnormals::kept) mode.emplace(Subnormals::kept);
       stages_[index]->compute({progress.tensors + first_ports_[index], output}, *output,
                               {{y, made}, channels}, progress.scratch);
     }
@@ -178,6 +184,7 @@ class Chain final : public Task {
   Schedule schedule_;
   /// The most rows that each link makes at a time.
   std::vector<int64_t> strides_;
+  std::vector<Subnormals> subnormals_;
   std::vector<std::unique_ptr<Stage>> stages_;
   /// Each link's inputs, then its output.
   std::vector<Port> ports_;

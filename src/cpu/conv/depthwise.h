@@ -69,6 +69,8 @@ struct DepthwiseRoutines {
   DepthwiseRoutine tuned[2][2];
   /// The same for 7 taps at stride 1, if there is one.
   DepthwiseRoutine wide = nullptr;
+  /// In float, takes the place of the general one for more than `kLongestPlainSum` taps.
+  DepthwiseRoutine long_sums = nullptr;
 };
 
 template <Target>

@@ -1,4 +1,5 @@
 #include "cpu/conv/depthwise.simd.h"
+#include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
@@ -58,12 +59,52 @@ struct FloatTile {
   }
 };
 
+template <int kTaps, int kStride, int kPixels>
+struct LongTile {
+  DWELL_INLINE static void run_block(const DepthwiseRow& row, int x, int channel,
+                                     const float* block) {
+    const int lanes = std::min(V::kLanes, row.finish.channels - channel);
+    const int64_t first = row.first_column + (x * row.stride);
+    LongSum totals[kPixels];
+    const float* weights = block + (V::kLanes * (1 + (int64_t{row.first_line} * row.taps)));
+    for (const Line* line = row.lines; line != row.lines + row.line_count; ++line) {
+      V::F input;
+      walk_columns<kTaps, kStride, kPixels>(
+          row, x,
+          [&](int column, bool inside) DWELL_LAMBDA {
+            const auto* pixel =
+                reinterpret_cast<const float*>(line->data + ((first + column) * line->pixel_pitch));
+            input = !inside              ? V::F{}
+                    : lanes == V::kLanes ? V::load(pixel + channel)
+                                         : V::load(pixel + channel, lanes);
+          },
+          [&](auto pixel, int tap)
+              DWELL_LAMBDA { totals[pixel].add(input * V::load(weights + (tap * V::kLanes))); });
+      weights += row.taps * V::kLanes;
+    }
+    V::F sums[kPixels][1];
+    unroll<kPixels>([&](auto pixel)
+                        DWELL_LAMBDA { sums[pixel][0] = totals[pixel].total() + V::load(block); });
+    finish_floats(sums, row.finish, x, channel);
+  }
+
+  DWELL_INLINE static void run(DepthwiseRows rows, int x) {
+    for (const DepthwiseRow& row : rows) {
+      for (int channel = 0; channel < row.finish.channels; channel += V::kLanes) {
+        const std::byte* block = row.weights + (channel / V::kLanes * row.block_pitch);
+        run_block(row, x, channel, reinterpret_cast<const float*>(block));
+      }
+    }
+  }
+};
+
 template <int... kSizes>
 DepthwiseRoutines float_routines() {
   DepthwiseRoutines routines = depthwise_routines<FloatTile, kSizes...>();
   // Seven taps are rare, so they get fewer sizes of tile.
   constexpr int kWidest = std::max({kSizes...});
   routines.wide = cover_rows<FloatTile, 7, 1, kWidest, kWidest / 2, 1>;
+  routines.long_sums = cover_rows<LongTile, kAny, kAny, 4, 1>;
   return routines;
 }
 

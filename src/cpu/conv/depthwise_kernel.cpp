@@ -1,6 +1,7 @@
 #include "cpu/conv/depthwise_stage.h"
 #include "cpu/conv/kernels.h"
 #include "graph/errors.h"
+#include "ops/rounding.h"
 
 namespace dwell::cpu {
 namespace {
@@ -9,13 +10,14 @@ namespace {
 struct Tuning {
   int64_t taps = 0;
   int64_t stride = 0;
+  bool has_long_sums = false;
 
   bool is_general() const { return taps == 0; }
 };
 
 std::string family_name(Tuning tuning, DType dtype) {
   const char* precision = dtype == DType::f32 ? "_f32" : "_int8";
-  if (tuning.is_general()) return text("depthwise", precision);
+  if (tuning.is_general()) return text(tuning.has_long_sums ? "long_" : "", "depthwise", precision);
   return text("depthwise", tuning.taps, "s", tuning.stride, precision);
 }
 
@@ -71,7 +73,9 @@ class DepthwiseKernel final : public ConvKernel {
  private:
   std::optional<std::string> shape_refusal(const Request& request) const override {
     const Conv& op = *request.node.as<Conv>();
-    if (request.node.inputs[Conv::kWeights]->shape[1] != 1) return kOtherOperator;
+    const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
+    const bool is_long = dtype_ == DType::f32 && filters[2] * filters[3] > kLongestPlainSum;
+    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return kOtherOperator;
     if (tuning_.is_general()) return std::nullopt;
     const WindowAxis columns = op.resolve(request.node)[1];
     if (op.transposed || columns.size != tuning_.taps || columns.stride != tuning_.stride ||
@@ -97,6 +101,10 @@ void add_depthwise_kernels(KernelList& list, const TargetSet& targets) {
     }
     if (routines.wide != nullptr) {
       list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{7, 1}, routines.wide));
+    }
+    if (routines.long_sums != nullptr) {
+      list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{.has_long_sums = true},
+                                                       routines.long_sums));
     }
     list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{}, routines.general));
   };

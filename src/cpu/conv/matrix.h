@@ -34,6 +34,8 @@ struct MatrixBlock {
   int64_t strip_pitch = 0;
   /// The sum of each pixel's inputs. Only weights with a zero point left in them need it.
   int32_t* pixel_sums = nullptr;
+  /// Float sums start from 0, and the strips' headers are not read.
+  bool omits_bias = false;
   Finish finish;
 };
 

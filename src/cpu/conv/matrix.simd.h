@@ -8,6 +8,8 @@
 #include "cpu/conv/finish.simd.h"
 #include "cpu/conv/matrix.h"
 #include "cpu/simd/by_lane.h"
+#include "cpu/simd/sum.h"
+#include "ops/rounding.h"
 
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
@@ -136,19 +138,27 @@ void multiply_panel(const MatrixBlock& block, int channel) {
   kTiles.of_size[size](block, channel, larger * (size + 1), tiles - larger, lookahead);
 }
 
-template <class Arithmetic>
-void multiply(const MatrixBlock& block) {
+/// Calls `body(channel, vectors)` for each panel of output channels.
+template <class Arithmetic, class Body>
+DWELL_INLINE void for_each_panel(const MatrixBlock& block, Body body) {
   constexpr int kMost = Arithmetic::kMostVectors;
   int vectors = (block.finish.channels + V::kLanes - 1) / V::kLanes;
   for (int channel = 0; vectors > 0;) {
     // The last two panels are even, since a narrow one loads as often as it multiplies.
     const int width = vectors <= kMost ? vectors : std::min((vectors + 1) / 2, kMost);
-    unroll<kMost>([&](auto index) DWELL_LAMBDA {
-      if (width == index + 1) multiply_panel<Arithmetic, index + 1>(block, channel);
-    });
+    body(channel, width);
     vectors -= width;
     channel += width * V::kLanes;
   }
+}
+
+template <class Arithmetic>
+void multiply(const MatrixBlock& block) {
+  for_each_panel<Arithmetic>(block, [&](int channel, int vectors) DWELL_LAMBDA {
+    unroll<Arithmetic::kMostVectors>([&](auto index) DWELL_LAMBDA {
+      if (vectors == index + 1) multiply_panel<Arithmetic, index + 1>(block, channel);
+    });
+  });
 }
 
 /// What float32 and bfloat16 share: float sums that start from the bias.
@@ -164,6 +174,10 @@ struct FloatSums {
   template <int kPixels, int kVectors>
   DWELL_INLINE static void start(Sum (&sums)[kPixels][kVectors], const MatrixBlock& block,
                                  const std::byte* strips, int64_t /*first*/) {
+    if (block.omits_bias) [[unlikely]] {
+      return for_tile<kPixels, kVectors>([&](auto pixel, auto vector)
+                                             DWELL_LAMBDA { sums[pixel][vector] = Sum{}; });
+    }
     for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
       sums[pixel][vector] = V::as_floats(V::load_bytes(strips + (vector * block.strip_pitch)));
     });
@@ -175,6 +189,62 @@ struct FloatSums {
     finish_floats(sums, block.finish, first, channel);
   }
 };
+
+/// One panel for up to `kPixels` pixels from `first` on, a stretch of the steps at a time.
+template <class Arithmetic, int kPixels>
+[[gnu::noinline]] void multiply_in_stretches(const MatrixBlock& block, int channel, int vectors,
+                                             int64_t first, int64_t pixels) {
+  constexpr int32_t kStretch = 512;
+  V::F parts[kPixels][Arithmetic::kMostVectors];
+  LongSum totals[kPixels][Arithmetic::kMostVectors];
+  const std::byte* const strips = block.weights + (channel / V::kLanes * block.strip_pitch);
+  Segment stretch;
+  MatrixBlock part{.segments = &stretch,
+                   .segment_count = 1,
+                   .pixels = block.pixels + first,
+                   .pixel_count = pixels,
+                   .weights = strips,
+                   .strip_pitch = block.strip_pitch,
+                   .omits_bias = true,
+                   .finish = {.output = reinterpret_cast<std::byte*>(parts),
+                              .output_pitch = sizeof parts[0],
+                              .channels = vectors * V::kLanes}};
+  const auto for_each_sum = [&](auto body) DWELL_LAMBDA {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      for (int vector = 0; vector < vectors; ++vector) body(pixel, vector);
+    }
+  };
+  for (int index = 0; index < block.segment_count; ++index) {
+    stretch = block.segments[index];
+    for (int32_t left = stretch.steps; left > 0; left -= stretch.steps) {
+      stretch.steps = left < 2 * kStretch ? left : kStretch;
+      multiply<Arithmetic>(part);
+      for_each_sum([&](int64_t pixel, int vector)
+                       DWELL_LAMBDA { totals[pixel][vector].add_stretch(parts[pixel][vector]); });
+      stretch.data += int64_t{stretch.steps} * 4;
+      part.weights += int64_t{stretch.steps} * Arithmetic::kStepBytes;
+    }
+  }
+  for_each_sum([&](int64_t pixel, int vector) DWELL_LAMBDA {
+    const V::F bias = V::as_floats(V::load_bytes(strips + (vector * block.strip_pitch)));
+    V::F sum[1][1] = {{totals[pixel][vector].total() + bias}};
+    finish_floats(sum, block.finish, first + pixel, channel + (vector * V::kLanes));
+  });
+}
+
+template <class Arithmetic>
+void multiply_floats(const MatrixBlock& block) {
+  if (block.strip_pitch <= (kLongestPlainSum + 1) * V::kBytes) return multiply<Arithmetic>(block);
+  constexpr int kPixels = 48;
+  const int64_t groups = (block.pixel_count + kPixels - 1) / kPixels;
+  for_each_panel<Arithmetic>(block, [&](int channel, int vectors) DWELL_LAMBDA {
+    for (int64_t group = 0; group < groups; ++group) {
+      const int64_t first = block.pixel_count * group / groups;
+      multiply_in_stretches<Arithmetic, kPixels>(
+          block, channel, vectors, first, (block.pixel_count * (group + 1) / groups) - first);
+    }
+  });
+}
 
 struct Float32 : FloatSums {
   DWELL_INLINE static V::F load_input(const std::byte* from) {

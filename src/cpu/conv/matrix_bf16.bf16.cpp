@@ -35,7 +35,7 @@ void stage_rounded(const Staging& rows) {
 
 template <>
 MatrixRoutines bf16_matrix_routines<kTarget>() {
-  return {multiply<Bfloat16>, stage_rounded};
+  return {multiply_floats<Bfloat16>, stage_rounded};
 }
 
 template <>

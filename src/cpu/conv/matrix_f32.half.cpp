@@ -5,7 +5,7 @@ namespace dwell::cpu {
 
 template <>
 MatrixRoutines f32_matrix_routines<kTarget>() {
-  return {multiply<Float32>, stage_copy<sizeof(float)>};
+  return {multiply_floats<Float32>, stage_copy<sizeof(float)>};
 }
 
 }  // namespace dwell::cpu

@@ -3,8 +3,8 @@
 // 144, and summed over channels they are 36 pointwise convolutions for the routines of matrix.h.
 //
 // The polynomials are evaluated at 0, +-kNear, +-kFar and infinity. These points round several
-// times less than the usual 1 and 2. An input that is not finite would spoil its whole tile, so
-// such a tile is summed plainly.
+// times less than the usual 1 and 2. A tile that the transforms would spoil is summed plainly:
+// see winograd_plain.h.
 #pragma once
 
 #include <cstddef>
@@ -42,6 +42,9 @@ struct OutputTile {
 };
 
 struct Routines {
+  /// Writes each pixel's sum of squares, after scaling its channels.
+  void (*measure_row)(const Line& row, int width, int channels, const float* scales,
+                      float* energies);
   void (*transform_input)(const InputTile&, Products);
   void (*transform_output)(Products, const OutputTile&);
   /// For the sums of one pixel of a tile's row, padded to whole vectors.

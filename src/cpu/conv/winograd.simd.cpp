@@ -1,6 +1,7 @@
 #include "cpu/conv/winograd.h"
 
 #include "cpu/conv/finish.simd.h"
+#include "cpu/simd/lanes.h"
 
 namespace dwell::cpu::winograd {
 namespace {
@@ -35,6 +36,34 @@ DWELL_INLINE void backward(V::F (&x)[kInputs]) {
   x[1] = add_times(near_odd * kNear, kFar, far_odd);
   x[2] = add_times(near_even * kNear2, kFar2, far_even);
   x[3] = add_times(add_times(x[5], kNear2 * kNear, near_odd), kFar2 * kFar, far_odd);
+}
+
+template <int kPixels>
+DWELL_INLINE void measure_pixels(const Line& row, int first, int channels, const float* scales,
+                                 float* energies) {
+  V::F sums[kPixels] = {};
+  along_run(channels, [&](int64_t channel, auto lanes) DWELL_LAMBDA {
+    const V::F scale = load_floats(scales + channel, lanes);
+    unroll<kPixels>([&](int pixel) DWELL_LAMBDA {
+      const auto* from =
+          reinterpret_cast<const float*>(row.data + ((first + pixel) * row.pixel_pitch));
+      const V::F x = load_floats(from + channel, lanes) * scale;
+      sums[pixel] = V::fma(x, x, sums[pixel]);
+    });
+  });
+  unroll<kPixels>([&](int pixel) DWELL_LAMBDA {
+    fold_lanes(sums[pixel], [](V::F a, V::F b) DWELL_LAMBDA { return a + b; });
+    energies[first + pixel] = sums[pixel][0];
+  });
+}
+
+void measure_row(const Line& row, int width, int channels, const float* scales, float* energies) {
+  constexpr int kTogether = 4;
+  int x = 0;
+  for (; x + kTogether <= width; x += kTogether) {
+    measure_pixels<kTogether>(row, x, channels, scales, energies);
+  }
+  for (; x < width; ++x) measure_pixels<1>(row, x, channels, scales, energies);
 }
 
 void transform_input(const InputTile& tile, Products products) {
@@ -107,7 +136,7 @@ void finish_pixel(const float* sums, const Finish& row, int x) {
 
 template <>
 Routines routines<kTarget>() {
-  return {transform_input, transform_output, finish_pixel};
+  return {measure_row, transform_input, transform_output, finish_pixel};
 }
 
 }  // namespace dwell::cpu::winograd

@@ -12,6 +12,7 @@
 namespace dwell::cpu {
 namespace {
 
+using winograd::kInputs;
 using winograd::kOutputs;
 using winograd::kProducts;
 
@@ -22,6 +23,7 @@ struct Parts {
   Target target;
   winograd::Routines transforms;
   MatrixRoutines matrix;
+  ProductRoutines plain;
 };
 
 class WinogradStage final : public Stage {
@@ -31,7 +33,10 @@ class WinogradStage final : public Stage {
         parts_(parts),
         lanes_(facts_of(parts.target).lanes),
         epilogue_(call, context),
-        plain_filter_(*call.node),
+        plain_(*call.node, parts.plain, parts.transforms),
+        channel_scales_(
+            context.packed(*call.node, {kProducts},
+                           [&](Slab& slab) { return winograd::channel_scales(*call.node, slab); })),
         filters_(context.packed(
             *call.node, {kProducts, lanes_},
             [&](Slab& slab) { return winograd::pack_filters(*call.node, lanes_, slab); })),
@@ -41,7 +46,7 @@ class WinogradStage final : public Stage {
   }
 
   int64_t scratch_bytes() const override {
-    return std::max((product_pitch(input_pitch_) + product_pitch(output_pitch_)) * kProducts * 4,
+    return std::max(energies_offset() + (kInputs * geometry_.columns.input_size * 4),
                     epilogue_.scratch_bytes());
   }
 
@@ -58,35 +63,65 @@ class WinogradStage final : public Stage {
       const int64_t y = region.rows.begin + (tile / across * kOutputs);
       return {y, std::min(y + kOutputs, region.rows.end)};
     };
+    const auto result_of = [&](int64_t tile) {
+      return output_tile(inputs, output, {rows_of(tile), region.channels},
+                         tile % across * kOutputs);
+    };
+    Energies energies{.ring = reinterpret_cast<float*>(scratch + energies_offset())};
     for (int64_t first = 0; first < tiles; first += block) {
-      const int64_t count = std::min(block, tiles - first);
-      for (int64_t tile = first; tile < first + count; ++tile) {
-        parts_.transforms.transform_input(
-            input_tile(inputs[0], rows_of(tile), tile % across * kOutputs),
-            {from.data + ((tile - first) * input_pitch_), from.pitch});
-      }
-      multiply(from, to, count, region.channels);
-      for (int64_t tile = first; tile < first + count; ++tile) {
-        const int64_t x = tile % across * kOutputs;
-        const winograd::Products products = {to.data + ((tile - first) * output_pitch_), to.pitch};
-        const winograd::OutputTile result =
-            output_tile(inputs, output, {rows_of(tile), region.channels}, x);
-        if (winograd::are_finite(products)) {
-          parts_.transforms.transform_output(products, result);
+      std::array<int64_t, kBlockTiles> transformed = {};
+      int64_t count = 0;
+      for (int64_t tile = first; tile < std::min(first + block, tiles); ++tile) {
+        const winograd::InputTile input =
+            input_tile(inputs[0], rows_of(tile), tile % across * kOutputs);
+        if (tile % across == 0) measure(input, rows_of(tile), energies);
+        if (winograd::is_even(input, energies.rows)) {
+          parts_.transforms.transform_input(input,
+                                            {from.data + (count * input_pitch_), from.pitch});
+          transformed[count++] = tile;
         } else {
-          // The block's transformed inputs have been used, so their memory is free.
-          winograd::sum_plainly(input_tile(inputs[0], rows_of(tile), x), plain_filter_,
-                                region.channels.begin, result, parts_.transforms, from.data,
-                                products.data);
+          plain_.compute(input, region.channels.begin, result_of(tile), scratch + plain_offset());
         }
+      }
+      if (count > 0) multiply(from, to, count, region.channels);
+      for (int64_t index = 0; index < count; ++index) {
+        parts_.transforms.transform_output({to.data + (index * output_pitch_), to.pitch},
+                                           result_of(transformed[index]));
       }
     }
     epilogue_.run_rest(inputs, output, region, scratch);
   }
 
  private:
+  /// Those of the input rows under one row of tiles.
+  struct Energies {
+    float* ring;
+    int64_t measured_end = 0;
+    std::array<const float*, kInputs> rows = {};
+  };
+
   /// The extra cache line keeps a tile's 36 pixels out of one cache set.
   static int64_t product_pitch(int64_t pixel_pitch) { return (kBlockTiles * pixel_pitch) + 16; }
+
+  // Scratch space holds the products, what plain tiles need, and the energies.
+  int64_t plain_offset() const {
+    return (product_pitch(input_pitch_) + product_pitch(output_pitch_)) * kProducts * 4;
+  }
+  int64_t energies_offset() const { return plain_offset() + plain_.scratch_bytes(); }
+
+  void measure(const winograd::InputTile& tile, Range output_rows, Energies& energies) const {
+    for (int64_t line = 0, y = geometry_.rows.span(output_rows).begin; line < kInputs;
+         ++line, ++y) {
+      energies.rows[line] = nullptr;
+      if (tile.lines[line].data == nullptr) continue;
+      float* row = energies.ring + (y % kInputs * tile.width);
+      energies.rows[line] = row;
+      if (y < energies.measured_end) continue;
+      parts_.transforms.measure_row(tile.lines[line], tile.width, tile.channels,
+                                    static_cast<const float*>(channel_scales_.data()), row);
+      energies.measured_end = y + 1;
+    }
+  }
 
   winograd::InputTile input_tile(const Rows& input, Range rows, int64_t x) const {
     winograd::InputTile tile{
@@ -138,7 +173,8 @@ class WinogradStage final : public Stage {
   Parts parts_;
   int64_t lanes_;
   Epilogue epilogue_;
-  Filter plain_filter_;
+  winograd::PlainTiles plain_;
+  Tensor channel_scales_;
   Tensor filters_;
   /// Floats from one tile's pixel to the next tile's.
   int64_t input_pitch_;
@@ -194,9 +230,8 @@ class WinogradKernel final : public ConvKernel {
                       std::ranges::all_of(op.window.axes, is_plain_3) &&
                       std::min(weights[0], weights[1]) >= kLeastChannels;
     if (!fits) return kOtherOperator;
-    if (std::ranges::count(op.epilogue, Function::round, &Instruction::function) > 0) {
-      return "its sums may be whole numbers, which the transforms would not keep exact";
-    }
+    if (op.exact) return "its sums may be exact, and the transforms would round them";
+    if (weights[1] * 9 > Product::kLongestSide) return "the filter is too large";
     return {};
   }
 
@@ -207,12 +242,14 @@ class WinogradKernel final : public ConvKernel {
 
 void add_winograd_kernels(KernelList& list, const TargetSet& targets) {
   targets.for_each_simd([&]<Target kTarget> {
-    list.push_back(std::make_unique<WinogradKernel>(
-        Parts{kTarget, winograd::routines<kTarget>(), f32_matrix_routines<kTarget>()}));
+    list.push_back(std::make_unique<WinogradKernel>(Parts{kTarget, winograd::routines<kTarget>(),
+                                                          f32_matrix_routines<kTarget>(),
+                                                          ProductRoutines::of<kTarget>()}));
   });
   targets.for_each_half([&]<Target kTarget> {
     list.push_back(std::make_unique<WinogradKernel>(
-        Parts{kTarget, winograd::routines<Target::avx2>(), f32_matrix_routines<kTarget>()}));
+        Parts{kTarget, winograd::routines<Target::avx2>(), f32_matrix_routines<kTarget>(),
+              ProductRoutines::of<Target::avx2>()}));
   });
 }
 

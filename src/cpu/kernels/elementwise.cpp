@@ -29,6 +29,8 @@ double instructions_for(Function function) {
     case Function::silu:
     case Function::gelu: return 8;
     case Function::gelu_tanh:
+    case Function::softplus:
+    case Function::expm1:
     case Function::tanh:
     case Function::erf: return 20;
     case Function::log:
@@ -48,7 +50,8 @@ struct FormulaRoutines {
 };
 
 bool is_gate(const Formula& formula, const Panel& panel) {
-  if (formula.step_count != 1 || !formula.operands[0].is_bytes || !formula.output.is_bytes) {
+  if (formula.step_count != 1 || !formula.operands[0].is_bytes || !formula.output.is_bytes ||
+      formula.output.divisor != 1) {
     return false;
   }
   const Instruction& step = formula.steps[0];
@@ -65,6 +68,8 @@ class FormulaMap final : public Map {
   /// The program starts from the operand `first`.
   FormulaMap(FormulaRoutines routines, Program program, const Node& node, int first)
       : routines_(routines), program_(std::move(program)), output_(encoding_of(*node.output())) {
+    const auto* elementwise = node.as<Elementwise>();
+    if (elementwise != nullptr && elementwise->divides) std::swap(output_.factor, output_.divisor);
     output_.factor = 1 / output_.factor;
     operands.push_back({first});
     for (const Instruction& step : program_) {

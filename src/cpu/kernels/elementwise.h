@@ -13,6 +13,8 @@ struct Encoding {
   int32_t zero_point = 0;
   /// What a load or a store multiplies by.
   float factor = 1;
+  /// What a store divides by first.
+  float divisor = 1;
 };
 
 /// A program over a panel's operands. It starts from the first, and each binary step takes the

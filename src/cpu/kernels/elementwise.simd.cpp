@@ -70,7 +70,7 @@ DWELL_INLINE void load(const Stream& stream, const Encoding& encoding, const Pla
 
 template <bool kWhole>
 DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place& place,
-                        const Block& block) {
+                        Block& block) {
   const int64_t step = encoding.is_bytes ? 1 : sizeof(float);
   std::byte* start = panel.output + (place.run * panel.output_pitch) + (place.element * step);
   const int64_t stride = place.is_across ? panel.output_pitch : step * V::kLanes;
@@ -84,6 +84,9 @@ DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place
       }
     });
     return;
+  }
+  if (encoding.divisor != 1) {
+    for_each_vector([&](int i) DWELL_LAMBDA { block.vectors[i] /= encoding.divisor; });
   }
   // Rounding makes a NaN or an overflow very negative, which is right for all but a large value.
   const auto rounded = [&](int i) DWELL_LAMBDA {
@@ -119,6 +122,8 @@ DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place
     };
     switch (function) {
       case Function::exp: x = exp(x); break;
+      case Function::expm1: x = expm1(x); break;
+      case Function::softplus: x = softplus(x); break;
       case Function::tanh: x = tanh(x); break;
       case Function::erf: x = erf(x); break;
       case Function::gelu_tanh: x *= sigmoid(x * (x * x * 0.071354816F + 1.5957691F)); break;

@@ -82,6 +82,7 @@ class MatMulKernel final : public Kernel {
 
   std::optional<std::string> refusal(const Request& request) const override {
     if (request.node.as<MatMul>() == nullptr) return kOtherOperator;
+    if (request.node.output()->dtype != DType::f32) return "the matrices are not float32";
     for (const Value* operand : request.node.inputs) {
       if (operand->rank() < 2) return "an operand is a vector";
       const int64_t size = element_count(std::span(operand->shape).last(2));

@@ -4,6 +4,7 @@
 
 #include "cpu/stage.h"
 #include "ops/reduce.h"
+#include "ops/rounding.h"
 
 namespace dwell::cpu {
 namespace {
@@ -14,13 +15,11 @@ class MeanStage final : public Stage {
       : routines_(routines),
         shape_(node.inputs[0]->shape),
         quantized_(node.output()->dtype == DType::u8) {
-    const int64_t count = shape_[2] * shape_[3];
-    scale_ = 1 / static_cast<float>(count);
     if (!quantized_) return;
     const Quantization& input = *node.inputs[0]->quantization;
     const Quantization& output = *node.output()->quantization;
-    scale_ = input.scales[0] / (output.scales[0] * static_cast<float>(count));
-    offset_ = static_cast<int32_t>(count * input.zero_points[0]);
+    scale_ = input.scales[0] / (output.scales[0] * static_cast<float>(pixels()));
+    offset_ = pixels() * input.zero_points[0];
     zero_point_ = output.zero_points[0];
   }
 
@@ -42,20 +41,35 @@ class MeanStage final : public Stage {
       run.end = output.adjacent_end(run);
       const PixelRun sums = {row_sums.at(0, run.begin), row_sums.row_pitch, shape_[2],
                              static_cast<int>(run.size())};
-      if (quantized_) {
-        routines_.finish_bytes(sums, offset_, scale_, zero_point_, output.at(0, run.begin));
+      std::byte* means = output.at(0, run.begin);
+      if (!quantized_) {
+        routines_.finish_floats(sums, static_cast<float>(pixels()), means);
+      } else if (pixels() <= kMostBytesInASum) {
+        routines_.finish_bytes(sums, static_cast<int32_t>(offset_), scale_, zero_point_, means);
       } else {
-        routines_.finish_floats(sums, scale_, output.at(0, run.begin));
+        finish_in_64_bits(sums, means);
       }
     }
   }
 
  private:
+  int64_t pixels() const { return shape_[2] * shape_[3]; }
+
+  void finish_in_64_bits(const PixelRun& sums, std::byte* means) const {
+    for (int channel = 0; channel < sums.channels; ++channel) {
+      int64_t total = -offset_;
+      for (int64_t row = 0; row < sums.pixels; ++row) {
+        total += reinterpret_cast<const int32_t*>(sums.data + (row * sums.pitch))[channel];
+      }
+      means[channel] = std::byte{requantize(total, scale_, zero_point_)};
+    }
+  }
+
   MeanRoutines routines_;
   Shape shape_;
   bool quantized_;
-  float scale_;
-  int32_t offset_ = 0;
+  float scale_ = 1;
+  int64_t offset_ = 0;
   int zero_point_ = 0;
 };
 
@@ -79,10 +93,9 @@ class MeanKernel final : public StageKernel {
         !std::ranges::all_of(op->axes, is_spatial)) {
       return "it is not over the rows and columns of an image";
     }
-    constexpr int64_t kMostBytesInASum = INT32_MAX / 255;
     const int64_t count = input.shape[2] * input.shape[3];
-    if (count == 0 || (input.dtype == DType::u8 && count > kMostBytesInASum)) {
-      return "the image is empty or too large";
+    if (count == 0 || (input.dtype == DType::u8 && input.shape[3] > kMostBytesInASum)) {
+      return "the image is empty or too wide";
     }
     return std::nullopt;
   }

@@ -20,8 +20,8 @@ struct PixelRun {
 struct MeanRoutines {
   void (*sum_floats)(const PixelRun&, void* sums);
   void (*sum_bytes)(const PixelRun&, void* sums);
-  /// Adds up rows' sums, and makes them the mean: times `scale`.
-  void (*finish_floats)(const PixelRun&, float scale, void* means);
+  /// Adds up rows' sums, and makes them the mean: over `pixels`.
+  void (*finish_floats)(const PixelRun&, float pixels, void* means);
   /// Less `offset`, times `scale`, rounded, plus `zero_point`.
   void (*finish_bytes)(const PixelRun&, int32_t offset, float scale, int zero_point, void* means);
 };

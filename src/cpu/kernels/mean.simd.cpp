@@ -1,25 +1,33 @@
 #include "cpu/kernels/mean.h"
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
 
+/// Has the interface of `LongSum`.
+class IntegerSum {
+ public:
+  DWELL_INLINE void add(V::I term) { total_ += term; }
+  DWELL_INLINE V::I total() const { return total_; }
+
+ private:
+  V::I total_ = {};
+};
+
 /// Calls `store(channel, sum, count)` for each vector of channels. `load(address, count)` reads
 /// elements of `kBytes` bytes.
-template <int kBytes, class Load, class Store>
+template <class Sum, int kBytes, class Load, class Store>
 DWELL_INLINE void sum_run(const PixelRun& run, Load load, Store store) {
   const auto sum_vector = [&](int channel, int count) DWELL_LAMBDA {
     const std::byte* from = run.data + (channel * kBytes);
-    decltype(load(from, count)) even = {};
-    auto odd = even;
+    Sum sum;
     int64_t left = run.pixels;
     for (; left >= 2; left -= 2, from += 2 * run.pitch) {
-      even += load(from, count);
-      odd += load(from + run.pitch, count);
+      sum.add(load(from, count) + load(from + run.pitch, count));
     }
-    if (left == 1) even += load(from, count);
-    store(channel, even + odd, count);
+    if (left == 1) sum.add(load(from, count));
+    store(channel, sum.total(), count);
   };
   int channel = 0;
   for (; channel + V::kLanes <= run.channels; channel += V::kLanes) sum_vector(channel, V::kLanes);
@@ -35,19 +43,19 @@ DWELL_INLINE void store_lanes(void* to, int channel, V::I value, int count) {
   count == V::kLanes ? V::store_bytes(address, value) : V::store_bytes(address, value, count * 4);
 }
 
-void finish_floats(const PixelRun& run, float scale, void* means) {
-  sum_run<4>(
+DWELL_INLINE void finish_floats(const PixelRun& run, float pixels, void* means) {
+  sum_run<LongSum, 4>(
       run,
       [](const std::byte* from, int count)
           DWELL_LAMBDA { return V::as_floats(load_lanes(from, count)); },
       [=](int channel, V::F sum, int count)
-          DWELL_LAMBDA { store_lanes(means, channel, V::as_integers(sum * scale), count); });
+          DWELL_LAMBDA { store_lanes(means, channel, V::as_integers(sum / pixels), count); });
 }
 
 void sum_floats(const PixelRun& run, void* sums) { finish_floats(run, 1, sums); }
 
 void sum_bytes(const PixelRun& run, void* sums) {
-  sum_run<1>(
+  sum_run<IntegerSum, 1>(
       run,
       [](const std::byte* from, int count) DWELL_LAMBDA {
         const auto* bytes = reinterpret_cast<const uint8_t*>(from);
@@ -58,7 +66,7 @@ void sum_bytes(const PixelRun& run, void* sums) {
 }
 
 void finish_bytes(const PixelRun& run, int32_t offset, float scale, int zero_point, void* means) {
-  sum_run<4>(
+  sum_run<IntegerSum, 4>(
       run, [](const std::byte* from, int count) DWELL_LAMBDA { return load_lanes(from, count); },
       [=](int channel, V::I sum, int count) DWELL_LAMBDA {
         const V::I mean = V::round(V::min(V::to_float(sum - offset) * scale, V::splat(256.F)));

@@ -1,6 +1,7 @@
 #include "cpu/kernels/pool.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/runs.h"
+#include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
@@ -49,8 +50,9 @@ struct Average {
   DWELL_INLINE Average(const PoolRow& row, const PoolSpan& column)
       : offset(static_cast<float>(row.input_zero_point * row.span.taps * column.taps)),
         zero_point(row.output_zero_point) {
-    const int64_t count = row.span.count * column.count;
-    scale = row.input_scale / (row.output_scale * static_cast<float>(count > 0 ? count : 1));
+    const int64_t taps = row.span.count * column.count;
+    count = static_cast<float>(taps > 0 ? taps : 1);
+    scale = row.input_scale / (row.output_scale * count);
   }
   DWELL_INLINE static V::F start() { return V::F{}; }
   DWELL_INLINE static V::F fold(V::F total, const auto* from, auto lanes) {
@@ -60,12 +62,13 @@ struct Average {
     if constexpr (sizeof(T) == 1) {
       store_floats(to, V::min((total - offset) * scale, V::splat(256.F)), lanes, zero_point);
     } else {
-      store_floats(to, total * scale, lanes);
+      store_floats(to, total / count, lanes);
     }
   }
 
   float offset;
   int32_t zero_point;
+  float count;
   float scale;
 };
 
@@ -77,13 +80,25 @@ DWELL_INLINE void with_taps(int64_t taps, Body body) {
   body(taps);
 }
 
-template <int kTaps, class Body>
-DWELL_INLINE void for_each_tap(Index<kTaps> /*taps*/, Body body) {
-  unroll<kTaps>(body);
+/// Folds the vectors at `address_of(tap)`.
+template <class Way, int kTaps, class Address>
+DWELL_INLINE auto fold_taps(Index<kTaps> /*taps*/, auto lanes, Address address_of) {
+  auto total = Way::start();
+  unroll<kTaps>([&](int64_t tap)
+                    DWELL_LAMBDA { total = Way::fold(total, address_of(tap), lanes); });
+  return total;
 }
-template <class Body>
-DWELL_INLINE void for_each_tap(int64_t taps, Body body) {
-  for (int64_t tap = 0; tap < taps; ++tap) body(tap);
+template <class Way, class Address>
+DWELL_INLINE auto fold_taps(int64_t taps, auto lanes, Address address_of) {
+  if constexpr (std::is_same_v<Way, Average<float>>) {
+    LongSum sum;
+    for (int64_t tap = 0; tap < taps; ++tap) sum.add(load_floats(address_of(tap), lanes));
+    return sum.total();
+  } else {
+    auto total = Way::start();
+    for (int64_t tap = 0; tap < taps; ++tap) total = Way::fold(total, address_of(tap), lanes);
+    return total;
+  }
 }
 
 /// Stores whole vectors, whose excess the next pixel overwrites.
@@ -97,10 +112,8 @@ DWELL_INLINE void fold_rows(const PoolRow& row) {
     for (int64_t run = 0; run < runs; ++run) {
       auto* line = reinterpret_cast<typename Way::Kept*>(row.line) + (run * length);
       along_run<Way::kStep>(length, [&](int64_t at, auto lanes) DWELL_LAMBDA {
-        auto total = Way::start();
-        for_each_tap(taps, [&](int64_t tap) DWELL_LAMBDA {
-          const std::byte* pixel = row.inputs[tap] + (run * row.input_pitch);
-          total = Way::fold(total, reinterpret_cast<const Stored*>(pixel) + at, lanes);
+        const auto total = fold_taps<Way>(taps, lanes, [&](int64_t tap) DWELL_LAMBDA {
+          return reinterpret_cast<const Stored*>(row.inputs[tap] + (run * row.input_pitch)) + at;
         });
         std::memcpy(line + at, &total, sizeof total);
       });
@@ -119,10 +132,8 @@ DWELL_INLINE void fold_columns(const PoolRow& row) {
     auto* to = reinterpret_cast<typename Way::Stored*>(row.output + (x * row.output_pitch));
     with_taps(column.taps, [&](auto taps) DWELL_LAMBDA {
       along_run<Way::kStep>(row.channels, [&](int64_t at, auto lanes) DWELL_LAMBDA {
-        auto total = Way::start();
-        for_each_tap(taps, [&](int64_t tap) DWELL_LAMBDA {
-          total = Way::fold(total, line + (tap * tap_step) + at, Whole{});
-        });
+        const auto total = fold_taps<Way>(
+            taps, Whole{}, [&](int64_t tap) DWELL_LAMBDA { return line + (tap * tap_step) + at; });
         way.finish(to + at, total, lanes);
       });
     });

@@ -1,6 +1,7 @@
 #include "cpu/kernels/reduce.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/runs.h"
+#include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
@@ -8,36 +9,43 @@ namespace {
 using F = V::F;
 using Bytes = uint8_t __attribute__((vector_size(V::kBytes)));
 
+/// Has the interface of `LongSum`, and keeps a NaN.
+template <bool kSmallest>
+class Extreme {
+ public:
+  DWELL_INLINE void add(F x) {
+    best_ = is_nan(x) ? x : kSmallest ? V::min(x, best_) : V::max(x, best_);
+  }
+  DWELL_INLINE void add_stretch(F x) { add(x); }
+  DWELL_INLINE F total() const { return best_; }
+
+ private:
+  F best_ = V::splat(kSmallest ? __builtin_inff() : -__builtin_inff());
+};
+
 template <class Fold>
-DWELL_INLINE void fold_fibers(const Bundle bundle, float start, float factor, Fold fold) {
-  // Folding in stretches keeps a long sum accurate, and lets the stretches overlap in time.
+DWELL_INLINE void fold_fibers(const Bundle bundle, float divisor = 1) {
+  // Stretches overlap in time.
   constexpr int64_t kStretch = 32;
   along_run(bundle.count, [&](int64_t fiber, auto lanes) DWELL_LAMBDA {
     const auto* from = reinterpret_cast<const float*>(bundle.input.data) + fiber;
-    F total = V::splat(start);
+    Fold all;
     for (int64_t first = 0; first < bundle.length; first += kStretch) {
-      F part = V::splat(start);
+      Fold part;
       for (int64_t index = first; index < first + kStretch && index < bundle.length; ++index) {
-        part = fold(part, load_floats(advanced(from, index * bundle.input.step), lanes));
+        part.add(load_floats(advanced(from, index * bundle.input.step), lanes));
       }
-      total = fold(total, part);
+      all.add_stretch(part.total());
     }
-    store_floats(reinterpret_cast<float*>(bundle.output.data) + fiber, total * factor, lanes);
+    store_floats(reinterpret_cast<float*>(bundle.output.data) + fiber,
+                 divisor == 1 ? all.total() : all.total() / divisor, lanes);
   });
 }
 
 void reduce(const Bundle& bundle, Reduce::Kind kind) {
-  constexpr float kInfinity = __builtin_inff();
-  if (kind == Reduce::Kind::max) {
-    fold_fibers(bundle, -kInfinity, 1,
-                [](F a, F b) DWELL_LAMBDA { return is_nan(b) ? b : V::max(b, a); });
-  } else if (kind == Reduce::Kind::min) {
-    fold_fibers(bundle, kInfinity, 1,
-                [](F a, F b) DWELL_LAMBDA { return is_nan(b) ? b : V::min(b, a); });
-  } else {
-    const float factor = kind == Reduce::Kind::mean ? 1 / static_cast<float>(bundle.length) : 1;
-    fold_fibers(bundle, 0, factor, [](F a, F b) DWELL_LAMBDA { return a + b; });
-  }
+  if (kind == Reduce::Kind::max) return fold_fibers<Extreme<false>>(bundle);
+  if (kind == Reduce::Kind::min) return fold_fibers<Extreme<true>>(bundle);
+  fold_fibers<LongSum>(bundle, kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1);
 }
 
 /// The index of the largest of `read(0)` up to `read(length - 1)`, in each lane.

@@ -2,6 +2,7 @@
 #include "cpu/simd/lanes.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/permute.h"
+#include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
@@ -21,19 +22,23 @@ DWELL_INLINE void normalize(bool logarithm, Sweep sweep, Own own, Total total) {
   });
   total(largest, [](F a, F b) DWELL_LAMBDA { return a > b ? a : b; });
 
-  F sum = {};
+  // The powers are scaled up, so that only the last product can be subnormal.
+  constexpr int kShift = 24;
+  LongSum powers;
   sweep([&](const float* from, float* to, auto lanes) DWELL_LAMBDA {
     const F shifted = own(load_floats(from, lanes), kLowest, lanes) - largest;
-    const F power = exp(shifted);
-    sum += power;
+    const F power = exp2<kShift>(shifted * kLog2OfE);
+    powers.add(power);
     store_floats(to, logarithm ? shifted : power, lanes);
   });
+  F sum = powers.total();
   total(sum, [](F a, F b) DWELL_LAMBDA { return a + b; });
 
   F factor = 1.F / sum;
   F offset = {};
   if (logarithm) {
     factor = V::splat(1.F);
+    sum *= 1.F / (1 << kShift);
     for (int lane = 0; lane < V::kLanes; ++lane) offset[lane] = -__builtin_logf(sum[lane]);
   }
   sweep([&](const float* /*from*/, float* to, auto lanes) DWELL_LAMBDA {

@@ -33,24 +33,56 @@ DWELL_INLINE V::F exp2_of_fraction(V::F x) {
   return polynomial(x, 1.F, 0.69315131F, 0.24016445F, 0.055799913F, 0.0090170304F, 0.0018671301F);
 }
 
+/// 2^n for n from -126 to 127. The next n on each side give 0 and infinity.
+DWELL_INLINE V::F power_of_two(V::I n) { return V::as_floats(((n + 127) & 255) << 23); }
+
+/// 2^(x + kShift). A result that would be subnormal may be 0.
+template <int kShift = 0>
 DWELL_INLINE V::F exp2(V::F x) {
 #if DWELL_BITS == 512
   const V::F fraction = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
-  return _mm512_scalef_ps(exp2_of_fraction(fraction), x);
+  return _mm512_scalef_ps(exp2_of_fraction(fraction) * static_cast<float>(1 << kShift), x);
 #else
-  // The bounds give the exponent fields of zero and of infinity.
-  x = V::clamp(x, V::splat(-126.75F), V::splat(128.F));
+  x = V::clamp(x, V::splat(-126.75F - kShift), V::splat(128.F - kShift));
   const V::I whole = V::round(x - 0.5F);
-  return exp2_of_fraction(x - V::to_float(whole)) * V::as_floats(((whole + 127) & 255) << 23);
+  return exp2_of_fraction(x - V::to_float(whole)) * power_of_two(whole + kShift);
 #endif
 }
 
-DWELL_INLINE V::F exp(V::F x) { return exp2(x * kLog2OfE); }
+/// To a few last places for any x, and down to the least subnormal.
+DWELL_INLINE V::F exp(V::F x) {
+  // The first part of ln 2 is so short that its product is exact.
+  constexpr float kLn2High = 0.693359375F;
+  constexpr float kLn2Low = -2.12194440e-4F;
+  x = V::clamp(x, V::splat(-105.F), V::splat(89.F));
+  const V::I whole = V::round(x * kLog2OfE - 0.5F);
+  const V::F rest = (x - V::to_float(whole) * kLn2High) - V::to_float(whole) * kLn2Low;
+  return exp2_of_fraction(rest * kLog2OfE) * power_of_two(whole >> 1) *
+         power_of_two(whole - (whole >> 1));
+}
+
 // The divider works beside the polynomial, so it costs less than refining a reciprocal.
 DWELL_INLINE V::F sigmoid(V::F x) { return 1.F / (1.F + exp2(x * -kLog2OfE)); }
 DWELL_INLINE V::F silu(V::F x) { return x / (1.F + exp2(x * -kLog2OfE)); }
 
-// Near zero the general forms of these two cancel, so their series take over.
+/// max(x, 0) + log(1 + t) for t = exp(-|x|). The logarithm is 2 atanh(t / (2 + t)), whose series
+/// keeps the digits of a small t.
+DWELL_INLINE V::F softplus(V::F x) {
+  const V::F t = exp(-abs(x));
+  const V::F ratio = 1.F / (1.F + 0.5F * t);
+  const V::F s = 0.5F * t * ratio;
+  const V::F series =
+      polynomial(s * s, 1.F, 1 / 3.F, 1 / 5.F, 1 / 7.F, 1 / 9.F, 1 / 11.F, 1 / 13.F);
+  return V::at_least(x, V::F{}) + t * ratio * series;
+}
+
+// Near zero the general forms of these three cancel, so their series take over.
+DWELL_INLINE V::F expm1(V::F x) {
+  const V::F series =
+      x * polynomial(x, 1.F, 1 / 2.F, 1 / 6.F, 1 / 24.F, 1 / 120.F, 1 / 720.F, 1 / 5040.F);
+  return abs(x) < 0.35F ? series : exp(x) - 1.F;
+}
+
 DWELL_INLINE V::F tanh(V::F x) {
   const V::F series = x * polynomial(x * x, 1.F, -1 / 3.F, 2 / 15.F, -17 / 315.F, 62 / 2835.F);
   const V::F general = 1.F - 2.F / (1.F + exp2(abs(x) * (2 * kLog2OfE)));
@@ -64,7 +96,7 @@ DWELL_INLINE V::F erf(V::F x) {
   const V::F t = 1.F / (1.F + 0.3275911F * abs(x));
   const V::F tail =
       t * polynomial(t, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F);
-  return abs(x) < 0.5F ? series : with_sign_of(x, 1.F - tail * exp(-x * x));
+  return abs(x) < 0.5F ? series : with_sign_of(x, 1.F - tail * exp2(x * x * -kLog2OfE));
 }
 
 /// The normal distribution's tail is 2 to the power of a minimax fit, which makes the result's

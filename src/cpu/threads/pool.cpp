@@ -12,7 +12,7 @@
 #include <thread>
 
 #include "cpu/threads/affinity.h"
-#include "cpu/threads/flush.h"
+#include "cpu/threads/float_mode.h"
 
 namespace dwell::cpu {
 namespace {
@@ -97,9 +97,10 @@ class WorkerPool {
   }
 
   void run(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int)) {
-    // Dealing a share releases these three, and taking a task acquires them.
+    // Dealing a share releases these four, and taking a task acquires them.
     body_ = body;
     call_ = call;
+    subnormals_ = FloatMode::current();
     unfinished_.store(tasks, std::memory_order_relaxed);
     const int64_t members = std::min<int64_t>(members_, tasks);
     for (int member = static_cast<int>(members) - 1; member >= 0; --member) {
@@ -162,6 +163,7 @@ class WorkerPool {
     // a later job, whose team may have no place for it.
     auto task = shares_[member].take();
     if (!task && member != 0) return;
+    const FloatMode mode(subnormals_);
     const int members = members_;
     int64_t done = 0;
     for (int turn = 0; turn < members; ++turn) {
@@ -173,7 +175,8 @@ class WorkerPool {
   }
 
   [[noreturn]] void serve(int member) {
-    [[maybe_unused]] const FlushSubnormals flush;
+    // As most jobs want it.
+    const FloatMode mode(Subnormals::flushed);
     const auto has_work = [&] { return !shares_[member].is_empty(); };
     const auto is_too_long = [&](Clock::duration waited) {
       if (borrowed_ && member < members_) return waited > kSpinInRun;
@@ -197,6 +200,7 @@ class WorkerPool {
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
   const void* body_ = nullptr;
   void (*call_)(const void*, int64_t, int) = nullptr;
+  Subnormals subnormals_ = Subnormals::kept;
 };
 
 namespace {

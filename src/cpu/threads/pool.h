@@ -20,6 +20,7 @@ class Team {
 
   /// Calls `body(task, member)` once for each task, and returns when all have ended. `member` is
   /// below the team's size, and the same only for calls that do not overlap. `body` must not throw.
+  /// All members treat subnormals as the caller does.
   template <class Body>
   void for_each(int64_t tasks, const Body& body) {
     if (pool_ == nullptr || tasks <= 1) {

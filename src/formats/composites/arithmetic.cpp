@@ -14,25 +14,14 @@ constexpr Instruction kTimesX = {.function = Function::mul, .operand = 1};
 
 Value* add_elu(const Builder& builder, Value* x, float alpha) {
   return builder.compute({{Function::clamp, -kInfinity, 0},
-                          {Function::exp},
-                          {Function::affine, alpha, -alpha},
+                          {Function::expm1},
+                          {Function::affine, alpha},
                           {.function = Function::add, .operand = 1}},
                          {x, builder.apply(Function::clamp, x, 0, kInfinity)});
 }
 
 Value* add_gelu(const Builder& builder, Value* x, bool with_tanh) {
   return builder.apply(with_tanh ? Function::gelu_tanh : Function::gelu, x);
-}
-
-// max(x, 0) + log(1 + exp(-|x|)) cannot overflow.
-Value* add_softplus(const Builder& builder, Value* x) {
-  return builder.compute({{Function::abs},
-                          {Function::affine, -1},
-                          {Function::exp},
-                          {Function::affine, 1, 1},
-                          {Function::log},
-                          {.function = Function::add, .operand = 1}},
-                         {x, builder.apply(Function::clamp, x, 0, kInfinity)});
 }
 
 // tanh(softplus(x)) is n / (n + 2), where n = exp(x) * (exp(x) + 2). From 20 on, that is 1.

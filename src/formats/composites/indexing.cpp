@@ -1,5 +1,6 @@
 // Repeating, picking and cutting along axes.
 #include <array>
+#include <cmath>
 
 #include "formats/composites.h"
 #include "ops/indexing.h"
@@ -49,6 +50,20 @@ Value* add_one_hot(const Builder& builder, Value* indices, Value* depth, int64_t
   return builder.compare(Compare::Kind::equal,
                          builder.unsqueeze(builder.cast(indices, DType::i64), {axis}),
                          builder.reshape(builder.count_to(depth), along));
+}
+
+Value* add_constant_pad(const Builder& builder, Value* x, Value* pads, Value* fill) {
+  constexpr double kFirstRoundedInteger = 0x1p53;
+  fill = builder.reshape(builder.precompute(fill), {});
+  Pad op;
+  if (fill->constant) {
+    op.fill = to_vector<double>(*fill->constant)[0];
+    if (is_float(fill->dtype) || std::abs(op.fill) < kFirstRoundedInteger) {
+      return builder.move(op, {x, pads});
+    }
+  }
+  Value* ones = builder.fill_like(x, builder.cast(builder.scalar(1), DType::boolean));
+  return builder.where(builder.add(Pad(), {ones, pads}), builder.add(Pad(), {x, pads}), fill);
 }
 
 std::vector<Value*> add_split(const Builder& builder, Value* x, int axis, const Shape& sizes) {

@@ -52,9 +52,13 @@ int64_t to_integer(std::string_view digits, std::string_view role) {
   return to_number<int64_t>(digits, role, "an integer");
 }
 
+double to_double(std::string_view digits, std::string_view role) {
+  return to_number<double>(digits, role, "a number");
+}
+
 float to_real(std::string_view digits, std::string_view role) {
   // Files spell an open bound as the largest double.
-  return static_cast<float>(to_number<double>(digits, role, "a number"));
+  return static_cast<float>(to_double(digits, role));
 }
 
 int64_t to_size(std::string_view digits) {

@@ -16,6 +16,7 @@ namespace dwell::openvino {
 std::vector<std::string> split_list(std::string_view list);
 /// `role` names the text in the error.
 int64_t to_integer(std::string_view digits, std::string_view role);
+double to_double(std::string_view digits, std::string_view role);
 float to_real(std::string_view digits, std::string_view role);
 /// A dimension, which is free if it is `?`, -1 or a range such as `1..8`.
 int64_t to_size(std::string_view digits);

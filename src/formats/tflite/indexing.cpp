@@ -72,11 +72,15 @@ void split_into(Operation& op, Value* x, int64_t axis, const Shape& sizes) {
 }
 
 /// `pairs` has a row for each axis, with its pads at both ends.
-Value* padded(Operation& op, const Pad& padding, Value* pairs) {
+/// From a pair for each axis to the order that Pad takes.
+Value* pads_of(Operation& op, Value* pairs) {
   const Builder builder = op.builder();
   require(pairs->shape == Shape{rank_of(*op.stored(0)), 2}, "expected two pads per axis");
-  Value* pads = builder.reshape(builder.transpose(builder.cast(pairs, DType::i64), {1, 0}), {-1});
-  return op.add(padding, {op.stored(0), pads});
+  return builder.reshape(builder.transpose(builder.cast(pairs, DType::i64), {1, 0}), {-1});
+}
+
+Value* padded(Operation& op, const Pad& padding, Value* pairs) {
+  return op.add(padding, {op.stored(0), pads_of(op, pairs)});
 }
 
 Pad zero_padding(const Operation& op) {
@@ -251,13 +255,11 @@ void batch_to_space(Operation& op) {
 }
 
 void pad(Operation& op) {
-  Pad padding = zero_padding(op);
-  if (op.has_input(2)) {
-    const std::optional<Tensor>& fill = op.stored(2)->constant;
-    if (!fill || fill->size() != 1) fail<UnsupportedError>("the fill must be one constant");
-    padding.fill = to_vector<double>(*fill)[0];
-  }
-  op.set_stored(padded(op, padding, op.stored(1)));
+  if (!op.has_input(2)) return op.set_stored(padded(op, zero_padding(op), op.stored(1)));
+  const std::optional<Tensor>& fill = op.stored(2)->constant;
+  if (!fill || fill->size() != 1) fail<UnsupportedError>("the fill must be one constant");
+  op.set_stored(
+      add_constant_pad(op.builder(), op.stored(0), pads_of(op, op.stored(1)), op.stored(2)));
 }
 
 void mirror_pad(Operation& op) {

@@ -5,6 +5,7 @@
 
 INLINE void produce(const Args a, int n, int c, int y, int x, Sum* sums) {
   const Pixel output = {n, y, x, true};
+  Sum totals[4] = {0, 0, 0, 0};
   load_bias(a.bias, c, sums);
   for (int tap = 0; tap < TAPS_Y * TAPS_X; ++tap) {
     const Pixel p = under_tap(a, output, tap);
@@ -16,6 +17,8 @@ INLINE void produce(const Args a, int n, int c, int y, int x, Sum* sums) {
         const float input = p.exists ? input_element(a, n, group * TAP_DEPTH + source, p.y, p.x) : FILL;
         sums[i] += weights[i] * (Sum)input;
       }
+      if (IS_LONG) carry_quad(sums, totals);
     }
   }
+  EACH(i, 4) if (IS_LONG) sums[i] += totals[i];
 }

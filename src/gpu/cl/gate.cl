@@ -30,17 +30,22 @@ INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint
                       uint* result) {
   const int c = 4 * (first_quad + LOCAL_ID % quads);
   const int slices = min(SLICES_FOR(quads), MOST_ROWS);
-  Sum sums[4] = {0, 0, 0, 0};
+  Sum sums[4] = {0, 0, 0, 0}, totals[4] = {0, 0, 0, 0};
   if (LOCAL_ID / quads < slices && c < CHANNELS) {
     _Pragma("unroll 4") for (uint row = LOCAL_ID / quads; row < ROWS; row += slices) {
       uint quad[4];
       read_input(a, n, c, row / ROW_WIDTH, row % ROW_WIDTH, quad);
       EACH(i, 4) sums[i] += (Sum)element_of(input_TYPE, quad, i);
+      if (IS_LONG) carry_quad(sums, totals);
     }
+    EACH(i, 4) if (IS_LONG) sums[i] += totals[i];
   }
   add_up_slices(memory, quads, slices, sums);
   float mean[4];
-  EACH(i, 4) mean[i] = times((float)(sums[i] - MEAN_OFFSET), as_float((uint)MEAN_FACTOR));
+  EACH(i, 4) {
+    mean[i] = TYPE == U8 ? times((float)(sums[i] - MEAN_OFFSET), as_float((uint)MEAN_SCALE))
+                         : over(sums[i], as_float((uint)MEAN_SCALE));
+  }
   if (LOCAL_ID < quads && c < CHANNELS) finish_mean(a, mean, n, c, 0, 0, result);
 }
 

@@ -8,6 +8,7 @@
 #define TILE_PANELS (PANELS * PANEL_WARPS)
 #define CHUNK_STEPS (STEPS * DEPTH_WARPS)
 #define CHUNK_UNITS (2 * CHUNK_STEPS)
+#define STRETCH_CHUNKS CEIL_DIV(64, STEPS)
 #define PITCH PITCH_FOR(CHUNK_STEPS)
 #define ROUNDS ROUNDS_FOR(TILE_PIXELS, CHUNK_UNITS)
 
@@ -70,6 +71,7 @@ KERNEL void entry(PARAMETERS) {
   const int first_step = first_panel * CHUNKS * CHUNK_STEPS + depth_warp * STEPS;
 
   Sum sums[PANELS][TILES][2][4];
+  Sum totals[PANELS][TILES][2][4] = {{{{0}}}};
   Fragment weights[STEPS][PANELS];
   EACH(panel, PANELS) {
     start_tiles(a.bias, 32 * (first_panel + panel) + lane / 4 * 4, TILES, sums[panel]);
@@ -100,6 +102,13 @@ KERNEL void entry(PARAMETERS) {
             load_fragment(a.weights, next_step + panel * CHUNKS * CHUNK_STEPS + step, lane);
       }
     }
+    if (!IS_LONG || (chunk + 1) % STRETCH_CHUNKS != 0) continue;
+    EACH(panel, PANELS) EACH(tile, TILES) EACH(pixel, 2) {
+      carry_quad(sums[panel][tile][pixel], totals[panel][tile][pixel]);
+    }
+  }
+  EACH(panel, IS_LONG ? PANELS : 0) EACH(tile, TILES) EACH(pixel, 2) EACH(i, 4) {
+    sums[panel][tile][pixel][i] += totals[panel][tile][pixel][i];
   }
 #if DEPTH_WARPS > 1
   add_up_depth((LOCAL uint*)local_memory, depth_warp, sums);

@@ -13,6 +13,7 @@ INLINE int divisor_along(int first, int taps, int dilation, int size, int pad_en
 INLINE void produce(const Args a, int n, int c, int y, int x, float* values) {
   const int top = y * STRIDE_Y - PAD_Y, left = x * STRIDE_X - PAD_X;
   int bytes[4] = {0, 0, 0, 0};
+  float totals[4] = {0, 0, 0, 0};
   EACH(i, 4) values[i] = IS_MAX ? as_float(0xFF800000u) : 0.0f;
   for (int tap_y = 0; tap_y < TAPS_Y; ++tap_y) {
     for (int tap_x = 0; tap_x < TAPS_X; ++tap_x) {
@@ -25,6 +26,7 @@ INLINE void produce(const Args a, int n, int c, int y, int x, float* values) {
         const float value = element_of(input_TYPE, quad, i);
         if (!is_inside) continue;
         values[i] = IS_MAX ? larger(values[i], value) : values[i] + value;
+        if (IS_LONG) carry(values + i, totals + i);
         bytes[i] += (int)value - IN_ZERO;
       }
     }
@@ -34,6 +36,6 @@ INLINE void produce(const Args a, int n, int c, int y, int x, float* values) {
                                  divisor_along(left, TAPS_X, DILATION_X, IN_W, PAD_END_X));
   EACH(i, 4) {
     values[i] = input_TYPE == U8 ? times((float)bytes[i], over(IN_SCALE, times(OUT_SCALE, count)))
-                                 : values[i] / count;
+                                 : (totals[i] + values[i]) / count;
   }
 }

@@ -77,6 +77,27 @@ INLINE float smaller(float x, float y) { return y < x || y != y ? y : x; }
 INLINE float saturate_unit(float x) { return smaller(larger(x, 0.0f), 1.0f); }
 INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
 
+INLINE float softplus(float x) { return larger(x, 0.0f) + log1p(exp(-fabs(x))); }
+
+// The library's pow may miss a result that is exact, such as 5 squared.
+INLINE float power(float x, float y) {
+  if (y == 0.5f && x > 0) return sqrt(x);
+  if (!(fabs(y) < 128) || y != floor(y)) return pow(x, y);
+  float product = 1;
+  for (int bits = (int)fabs(y); bits != 0; bits >>= 1, x = times(x, x)) {
+    if (bits & 1) product = times(product, x);
+  }
+  return y < 0 ? over(1.0f, product) : product;
+}
+
+// One running sum rounds each term to the last place of the total. So a long sum moves its `part`
+// into its `total` now and then, and what that rounds off stays in the part, as in Kahan's summation.
+INLINE void carry(float* part, float* total) {
+  const float next = *total + *part;
+  *part = fabs(next) < as_float(0x7F800000u) ? (*total - next) + *part : 0.0f;
+  *total = next;
+}
+
 // Rounds half to even by adding 1.5 * 2^23, which leaves the integer in the low bits.
 INLINE int to_byte(float scaled, int zero_point, int low, int high) {
   const float bounded = fmin(fmax(scaled, (float)(low - zero_point)), (float)(high - zero_point));

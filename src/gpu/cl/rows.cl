@@ -50,6 +50,7 @@ KERNEL void entry(PARAMETERS) {
   await_earlier_kernels();
 
   Partial result = {0.0f, -1};
+  float total = 0;
   EACH_OF_ROW(i) {
     const Partial next = {VALUE(i), i};
 #if defined(INDEX)
@@ -57,7 +58,9 @@ KERNEL void entry(PARAMETERS) {
     if (i > 0 && next.value != next.value) continue;
 #endif
     result = combine(result, next, ADDS);
+    if (ADDS) carry(&result.value, &total);
   }
+  if (ADDS) result.value += total;
   result = across_team(result, ADDS, (LOCAL Partial*)local_memory);
 
 #if defined(IS_LOGARITHM) && IN_TYPE == U8
@@ -72,7 +75,11 @@ KERNEL void entry(PARAMETERS) {
   EACH_OF_ROW(i) a.output[first + i * INNER] = to_byte(times(WEIGHT(i), scale), OUT_ZERO, 0, 255);
 #elif defined(IS_LOGARITHM)
   Partial sum = {0.0f, 0};
-  EACH_OF_ROW(i) sum.value += exp(VALUE(i) - result.value);
+  EACH_OF_ROW(i) {
+    sum.value += exp(VALUE(i) - result.value);
+    carry(&sum.value, &total);
+  }
+  sum.value += total;
   sum = across_team(sum, true, (LOCAL Partial*)local_memory);
   EACH_OF_ROW(i) {
     const float shifted = VALUE(i) - result.value;

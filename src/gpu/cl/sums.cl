@@ -13,6 +13,13 @@
 #define BITS_OF_SUM(sum) as_uint(sum)
 #endif
 
+// Integers round nothing.
+INLINE void carry_quad(Sum* parts, Sum* totals) {
+#if TYPE != U8
+  EACH(i, 4) carry(parts + i, totals + i);
+#endif
+}
+
 INLINE void load_bias(GLOBAL const uchar* table, int channel, Sum* sums) {
   uint bits[4];
   load_table(table, channel, 4, bits);

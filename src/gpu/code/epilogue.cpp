@@ -43,8 +43,10 @@ std::string on_floats(const Instruction& step, std::string x, std::string y) {
     case Function::gelu: return text(x, " * (erf(", x, " * 0.70710678f) * 0.5f + 0.5f)");
     case Function::gelu_tanh:
       return text(x, " * logistic(", x, " * (", x, " * ", x, " * 0.071354816f + 1.5957691f))");
+    case Function::softplus: return call("softplus");
     case Function::tanh: return call("tanh");
     case Function::exp: return call("exp");
+    case Function::expm1: return call("expm1");
     case Function::log: return call("log");
     case Function::sqrt: return call("sqrt");
     case Function::erf: return call("erf");
@@ -58,7 +60,7 @@ std::string on_floats(const Instruction& step, std::string x, std::string y) {
     case Function::div: return call("over");
     case Function::min: return call("smaller");
     case Function::max: return call("larger");
-    case Function::pow: return call("pow");
+    case Function::pow: return call("power");
     case Function::prelu: break;
   }
   return text(x, " < 0 ? ", call("times"), " : ", x);
@@ -218,7 +220,9 @@ void Epilogue::follow(const Call& call) {
   run(elementwise->program, call);
   if (const auto& quantization = elementwise->output_quantization) {
     make_floats();
-    round(text("times(v[i], ", literal(1 / quantization->scales[0]), ")"),
+    const float scale = quantization->scales[0];
+    round(elementwise->divides ? text("over(v[i], ", literal(scale), ")")
+                               : text("times(v[i], ", literal(1 / scale), ")"),
           quantization->zero_points[0]);
   }
 }

@@ -202,8 +202,8 @@ std::vector<Dispatch> lower_block(Stages stages, const Context& context) {
 /// Whether zeros stay finite, and every operand is the same for all pixels.
 bool is_tame(const Program& program, const Call& call, int running) {
   return std::ranges::all_of(program, [&](const Instruction& step) {
-    for (const Function wild :
-         {Function::exp, Function::log, Function::sqrt, Function::div, Function::pow}) {
+    for (const Function wild : {Function::exp, Function::expm1, Function::log, Function::sqrt,
+                                Function::div, Function::pow}) {
       if (step.function == wild) return false;
     }
     if (!is_binary(step.function) || call.inputs[step.operand].buffer == running) return true;

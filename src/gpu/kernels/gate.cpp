@@ -7,6 +7,7 @@
 #include "gpu/kernels/cost.h"
 #include "gpu/kernels/weights.h"
 #include "ops/reduce.h"
+#include "ops/rounding.h"
 #include "ops/rules.h"
 
 namespace dwell::gpu {
@@ -34,8 +35,12 @@ void add_mean(Source& source, const Stage& stage, const Descriptor& rows, Type r
   source.size("ROW_WIDTH", rows.shape[3]);
   source.define("MOST_ROWS", source.context().plan.has_free_sizes ? "THREADS" : "ROWS");
   source.size("MEAN_OFFSET", count * in.zero_point);
-  source.size("MEAN_FACTOR",
-              std::bit_cast<int32_t>(in.scale / (out.scale * static_cast<float>(count))));
+  // A factor for bytes, and a divisor for floats.
+  const auto pixels = static_cast<float>(count);
+  source.size("MEAN_SCALE",
+              std::bit_cast<int32_t>(is_quantized ? in.scale / (out.scale * pixels) : pixels));
+  source.define("IS_LONG", source.context().plan.has_free_sizes ||
+                               rows.shape[2] * rows.shape[3] > kLongestPlainSum);
   Epilogue(source, "finish_mean", result).from_values(stage, out.zero_point);
 }
 
@@ -58,6 +63,9 @@ Refusal refuse_mean(const Node& node) {
   if (reduce->kind != Reduce::Kind::mean || !reduce->keep_dims || input.rank() != 4 ||
       axes != std::set{2, 3} || element_count(input.shape) == 0) {
     return "it is no mean of each channel of an image";
+  }
+  if (input.dtype == DType::u8 && input.shape[2] * input.shape[3] > kMostBytesInASum) {
+    return "the image is too large";
   }
   if (input.dtype == DType::f32 || (input.dtype == DType::u8 && input.quantization)) {
     return std::nullopt;

@@ -11,6 +11,7 @@
 #include "ops/pool.h"
 #include "ops/reshape.h"
 #include "ops/resize.h"
+#include "ops/rounding.h"
 #include "ops/rules.h"
 
 namespace dwell::gpu {
@@ -65,8 +66,13 @@ std::vector<Dispatch> lower_elementwise(Stages stages, const Context& context) {
   return {finish_map(source, as_image(stage.output(), shape))};
 }
 
+int64_t taps_of(const Pool& pool) { return pool.window.axes[0].size * pool.window.axes[1].size; }
+
 Refusal refuse_pool(const Node& node) {
-  return node.as<Pool>() != nullptr ? unless_float_or_uint8(node) : kOtherOperator;
+  const auto* pool = node.as<Pool>();
+  if (pool == nullptr) return kOtherOperator;
+  if (taps_of(*pool) > kMostBytesInASum) return "the window is too large";
+  return unless_float_or_uint8(node);
 }
 
 std::vector<Dispatch> lower_pool(Stages stages, const Context& context) {
@@ -85,6 +91,8 @@ std::vector<Dispatch> lower_pool(Stages stages, const Context& context) {
   const ScaleAndZero in = rescales ? per_tensor(*node.input(0)) : ScaleAndZero();
   const ScaleAndZero out = rescales ? per_tensor(*node.output()) : ScaleAndZero();
   source.define("IS_MAX", pool.kind == Pool::Kind::max);
+  source.define("IS_LONG",
+                pool.kind == Pool::Kind::average && !rescales && taps_of(pool) > kLongestPlainSum);
   source.define("COUNTS_PADDING", pool.count_padding);
   source.define("IN_ZERO", in.zero_point);
   source.define("IN_SCALE", literal(in.scale));

@@ -7,6 +7,7 @@
 #include "gpu/kernels/gather.h"
 #include "gpu/kernels/weights.h"
 #include "ops/conv.h"
+#include "ops/rounding.h"
 
 namespace dwell::gpu {
 namespace {
@@ -109,9 +110,17 @@ Problem problem_of(const Stage& stage, const Gather& gather, const Stage* head,
           .has_runs = gather.has_runs()};
 }
 
+/// Float16 keeps fewer digits of a result, and so notices a sum's error later.
+bool has_long_sums(const Node& conv, Type type) {
+  const int64_t terms = element_count(std::span(conv.inputs[Conv::kWeights]->shape).subspan(1));
+  return type != Type::u8 && terms > kLongestPlainSum * (type == Type::f16 ? 16 : 1);
+}
+
 void start_source(Source& source, const Stage& stage, const Gather& gather) {
   const Shape& shape = stage.output().shape;
-  source.define("TYPE", macro_of(compute_type(stage.call->inputs[0], source.context())));
+  const Type type = compute_type(stage.call->inputs[0], source.context());
+  source.define("TYPE", macro_of(type));
+  source.define("IS_LONG", has_long_sums(stage.node(), type));
   source.define("GROUP_CHANNELS", shape[1] / stage.node().as<Conv>()->groups);
   source.include("sums");
   gather.add_to(source);

@@ -119,7 +119,7 @@ constexpr auto kActivationOperators = std::to_array<Operator>({
     {"Selu", selu},
     {"Shrink", shrink},
     {"Sigmoid", unary<Function::sigmoid>},
-    {"Softplus", [](Translation& node) { return add_softplus(node, node.input(0)); }},
+    {"Softplus", unary<Function::softplus>},
     {"Softsign", softsign},
     {"Swish", swish},
     {"Tanh", unary<Function::tanh>},

@@ -5,6 +5,7 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
+#include "ops/known.h"
 #include "ops/scatter.h"
 
 namespace dwell::onnx {
@@ -24,12 +25,29 @@ Value* gather(Translation& node) {
                    {node.input(0), node.input(1)});
 }
 
+/// The largest integer means "to the end". With a negative step that is the front of the axis to
+/// ONNX Runtime, which exporters rely on, though ONNX's own clamping would leave nothing.
+Value* ends_for_steps(Translation& node, Value* ends, Value* steps) {
+  using enum Compare::Kind;
+  const auto is_forward = [](int64_t step) { return step > 0; };
+  const std::optional<Shape> known = known_integers(*steps);
+  if (known && std::ranges::all_of(*known, is_forward)) return ends;
+  ends = node.cast(ends, DType::i64);
+  const auto number = [&](int64_t value) { return node.constant(make_scalar(value)); };
+  Value* fronts = ends;
+  for (const int64_t largest : {int64_t{INT32_MAX}, INT64_MAX}) {
+    fronts = node.where(node.compare(equal, ends, number(largest)), number(INT64_MIN), fronts);
+  }
+  return node.where(node.compare(less, steps, node.scalar_like(0, *steps)), fronts, ends);
+}
+
 Value* slice(Translation& node) {
   Value* starts = node.list_input("starts", 1);
   Value* ends = node.list_input("ends", 2);
   require(starts != nullptr && ends != nullptr, "'starts' or 'ends' is missing");
-  return node.move(
-      Slice(), {node.input(0), starts, ends, node.list_input("axes", 3), node.optional_input(4)});
+  Value* steps = node.optional_input(4);
+  if (steps != nullptr) ends = ends_for_steps(node, ends, steps);
+  return node.move(Slice(), {node.input(0), starts, ends, node.list_input("axes", 3), steps});
 }
 
 std::vector<Value*> split_by_sizes(Translation& node, int axis, Value* sizes) {
@@ -116,13 +134,7 @@ Value* pad(Translation& node) {
   if (fill == nullptr || op.mode != constant || fill->shape == Shape{0}) {
     return node.move(op, {x, pads});
   }
-  fill = node.reshape(fill, {});
-  if (fill->constant) {
-    op.fill = to_vector<double>(*fill->constant)[0];
-    return node.move(op, {x, pads});
-  }
-  Value* ones = node.fill_like(x, node.cast(node.scalar(1), DType::boolean));
-  return node.where(node.add(op, {ones, pads}), node.add(op, {x, pads}), fill);
+  return add_constant_pad(node, x, pads, fill);
 }
 
 Value* center_crop_pad(Translation& node) {

@@ -20,7 +20,7 @@ Value* scale_channels(Translation& node, Value* x, Value* scale, Value* shift) {
   return node.combine(Function::add, x, node.along_channels(shift, *x));
 }
 
-/// At inference this is a scale and a shift.
+/// The mean goes first: scaled along with x, a large one would round off what lies around it.
 Value* batch_normalization(Translation& node) {
   node.attributes.ignore({"momentum", "is_test"});
   node.attributes.expect("spatial", 1);
@@ -39,11 +39,8 @@ Value* batch_normalization(Translation& node) {
                                     {Function::sqrt},
                                     {.function = Function::div, .operand = 1, .swapped = true}},
                                    {parameter(4), parameter(1)}));
-  Value* shift =
-      node.precompute(node.compute({{.function = Function::mul, .operand = 1},
-                                    {.function = Function::sub, .operand = 2, .swapped = true}},
-                                   {parameter(3), scale, parameter(2)}));
-  return scale_channels(node, x, scale, shift);
+  Value* centred = node.combine(Function::sub, x, node.along_channels(parameter(3), *x));
+  return scale_channels(node, centred, scale, parameter(2));
 }
 
 LayerNorm norm_from(Translation& node, int64_t axis) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <limits>
 
+#include "formats/onnx/integer_products.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/quantization.h"
 #include "formats/onnx/tensor_data.h"
@@ -169,19 +170,11 @@ Value* matmul_integer_to_float(Translation& node) {
   return scaled_product(node, node.input(0), {node.input(2), node.optional_input(4)}, 3, 5);
 }
 
-/// Sums are exact up to 2^24, and beyond that are as close as float32 allows.
-Value* integer_product(Translation& node, std::string_view type, int64_t left_axis,
-                       int64_t right_axis) {
-  Value* left = subtract_zero_point(node, node.input(0), node.optional_input(2), left_axis);
-  Value* right = subtract_zero_point(node, node.input(1), node.optional_input(3), right_axis);
-  return node.round_to(node.translate_as(type, {left, right}), DType::i32);
-}
-
 constexpr auto kQuantizedOperators = std::to_array<Operator>({
-    {"ConvInteger", [](Translation& node) { return integer_product(node, "Conv", 1, 0); }},
+    {"ConvInteger", conv_integer},
     {"DequantizeLinear", dequantize_linear},
     {"DynamicQuantizeLinear", dynamic_quantize_linear},
-    {"MatMulInteger", [](Translation& node) { return integer_product(node, "MatMul", -2, -1); }},
+    {"MatMulInteger", matmul_integer},
     {"QLinearConv", qlinear_conv},
     {"QLinearMatMul", qlinear_matmul},
     {"QuantizeLinear", quantize_linear},

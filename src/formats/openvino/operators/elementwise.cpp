@@ -51,8 +51,6 @@ Value* round(Translation& node) {
 
 Value* sign(Translation& node) { return add_sign(node, node.input(0)); }
 
-Value* softplus(Translation& node) { return add_softplus(node, node.input(0)); }
-
 Value* selu(Translation& node) {
   return node.apply(Function::affine, add_elu(node, node.input(0), node.real(1)), node.real(2));
 }
@@ -79,10 +77,16 @@ Value* relu6(Translation& node) {
 
 Value* clamp(Translation& node) {
   Value* x = node.input(0);
-  const float low = node.attributes.real("min");
-  const float high = node.attributes.real("max");
-  if (is_float(x->dtype)) return node.apply(Function::clamp, x, low, high);
-  return node.apply(Function::clamp, x, std::ceil(low), std::floor(high));
+  if (x->dtype == DType::f32) {
+    return node.apply(Function::clamp, x, node.attributes.real("min"), node.attributes.real("max"));
+  }
+  // A float would round the bounds of wider types.
+  const auto bound = [&](std::string_view name, double (*to_whole)(double)) {
+    const double number = to_double(node.attributes.string(name), name);
+    return node.scalar_like(is_float(x->dtype) ? number : to_whole(number), *x);
+  };
+  return node.combine(Function::min, node.combine(Function::max, x, bound("min", std::ceil)),
+                      bound("max", std::floor));
 }
 
 /// A list of slopes runs along the channels if it is as long, and otherwise it broadcasts.
@@ -233,7 +237,7 @@ constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Sigmoid", unary<Function::sigmoid>, Era::both},
     {"Sign", sign},
     {"Sin", special<Special::Kind::sin>},
-    {"SoftPlus", softplus},
+    {"SoftPlus", unary<Function::softplus>},
     {"Sqrt", unary<Function::sqrt>},
     {"SquaredDifference", squared_difference},
     {"Subtract", binary<Function::sub>},

@@ -188,12 +188,15 @@ Value* pad(Translation& node) {
   op.mode = node.attributes.choice<Pad::Mode>(
       "pad_mode",
       {{"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"symmetric", symmetric}});
-  op.fill = node.optional_input(3) != nullptr ? node.real(3) : node.attributes.real("pad_value", 0);
+  Value* fill = node.optional_input(3);
+  if (fill == nullptr) op.fill = node.attributes.real("pad_value", 0);
   const auto side = [&](size_t index, std::string_view name) {
     return node.is_legacy() ? node.list(node.attributes.integers(name))
                             : node.cast(node.input(index), DType::i64);
   };
   Value* pads = node.add(Concat(0), {side(1, "pads_begin"), side(2, "pads_end")});
+  if (op.mode == constant && fill != nullptr)
+    return add_constant_pad(node, node.input(0), pads, fill);
   if (op.mode == constant || node.opset < 12) return node.add(op, {node.input(0), pads});
   // It copies from the whole input, and only then crops by the negative pads.
   Value* padded = node.add(op, {node.input(0), node.combine(Function::max, pads, node.list({0}))});
