@@ -1,14 +1,12 @@
 #include "passes/arithmetic.h"
 
 #include <algorithm>
-#include <ranges>
+#include <cmath>
 #include <utility>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
 #include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
+#include "ops/known.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {
@@ -19,22 +17,11 @@ bool is_commutative(Function function) {
          function == Function::max;
 }
 
-bool rounds(const Node& node) {
-  if (!is_float(node.output()->dtype)) return true;
-  const auto* elementwise = node.as<Elementwise>();
-  return elementwise != nullptr &&
-         std::ranges::any_of(elementwise->program, [](const Instruction& step) {
-           return step.function == Function::floor || step.function == Function::ceil ||
-                  step.function == Function::round;
-         });
-}
-
 }  // namespace
 
 Operations operations_of(const Node& node) {
-  const auto* conv = node.as<Conv>();
   Operations operations;
-  for (Instruction step : conv != nullptr ? conv->epilogue : node.as<Elementwise>()->program) {
+  for (Instruction step : program_of(node)) {
     const int operand = std::exchange(step.operand, -1);
     operations.push_back({step, is_binary(step.function) ? node.inputs[operand] : nullptr});
   }
@@ -71,6 +58,18 @@ void swap_operands(Node& node) {
   first.swapped = !first.swapped && !is_commutative(first.function);
   Value* x = std::exchange(operations[0].operand, node.inputs[0]);
   set_operations(node, x, operations);
+}
+
+std::optional<float> scalar_operand(const Operation& operation, const Value& x) {
+  if (operation.operand == nullptr || operation.operand->rank() > x.rank()) return std::nullopt;
+  const std::optional<float> scalar = known_scalar(*operation.operand);
+  return scalar && std::isfinite(*scalar) ? scalar : std::nullopt;
+}
+
+Operation with_reciprocal(const Operation& operation, const Value& x) {
+  if (!operation.is(Function::div) || operation.step.swapped) return operation;
+  const std::optional<float> divisor = scalar_operand(operation, x);
+  return divisor && std::isnormal(1 / *divisor) ? scaling_step(1 / *divisor) : operation;
 }
 
 bool is_float_arithmetic(const Node& node) {
@@ -114,19 +113,6 @@ bool has_constant_operands(const Node& node) {
   return std::ranges::all_of(operations_of(node), [](const Operation& operation) {
     return operation.operand == nullptr || is_channel_constant(*operation.operand);
   });
-}
-
-std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
-  std::unordered_set<const Node*> exact;
-  const auto is_exact_node = [&](const Node* user) { return exact.contains(user); };
-  for (const Node& node : std::views::reverse(graph.nodes())) {
-    if (!node.op || node.as<Conv>() != nullptr || node.as<MatMul>() != nullptr) continue;
-    if (node.as<ShapeOf>() != nullptr) continue;
-    if (rounds(node) || std::ranges::any_of(node.output()->users, is_exact_node)) {
-      exact.insert(&node);
-    }
-  }
-  return exact;
 }
 
 }  // namespace dwell::passes

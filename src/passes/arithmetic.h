@@ -3,7 +3,6 @@
 #pragma once
 
 #include <optional>
-#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.h"
@@ -31,6 +30,9 @@ inline Operation unary_step(Function function, float alpha = 0, float beta = 0) 
   return {{.function = function, .alpha = alpha, .beta = beta}};
 }
 
+/// Adding -0 changes nothing, not even the sign of a zero.
+inline Operation scaling_step(float factor) { return unary_step(Function::affine, factor, -0.F); }
+
 /// The program of an Elementwise node, or the epilogue of a convolution.
 Operations operations_of(const Node& node);
 /// The program for a node with these `inputs`, to which it appends the operands.
@@ -39,6 +41,12 @@ Program to_program(const Operations& operations, std::vector<Value*>& inputs);
 void set_operations(Node& node, Value* x, const Operations& operations);
 /// Exchanges input 0 of an Elementwise node with the operand of its first step.
 void swap_operands(Node& node);
+
+/// The operand, if it is a finite constant that does not raise the rank of `x`.
+std::optional<float> scalar_operand(const Operation& operation, const Value& x);
+/// A division by such a constant as a product, which may differ in the last bit. Any other step as
+/// it is.
+Operation with_reciprocal(const Operation& operation, const Value& x);
 
 /// An Elementwise node that reads and writes only float32.
 bool is_float_arithmetic(const Node& node);
@@ -55,9 +63,5 @@ bool is_channel_constant(const Value& value);
 std::optional<std::vector<float>> channel_floats(const Value& value, int64_t channels);
 /// Whether every operand of the node's program or epilogue is such a constant.
 bool has_constant_operands(const Node& node);
-
-/// The nodes whose results are rounded to integers before any convolution has blurred their last
-/// bit. Rewriting those by the rules of real numbers could move a result by a whole step.
-std::unordered_set<const Node*> find_exact_nodes(const Graph& graph);
 
 }  // namespace dwell::passes

@@ -1,6 +1,7 @@
 #include "ops/elementwise.h"
 #include "ops/resize.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"
@@ -26,7 +27,7 @@ bool only_repeats_pixels(const Node& resize) {
   return resize.as<Resize>()->filter == Resize::Filter::nearest || (from[2] == 1 && from[3] == 1);
 }
 
-bool can_precede_resize(const Node& node, const Node& resize) {
+bool can_precede_resize(const Node& node, const Node& resize, bool exact) {
   if (node.as<Lookup>() != nullptr) {
     return node.output()->dtype == resize.output()->dtype && only_repeats_pixels(resize);
   }
@@ -37,7 +38,7 @@ bool can_precede_resize(const Node& node, const Node& resize) {
   if (weights[0] > resize.output()->shape[1] && weights[1] < 16) return false;
   if (only_repeats_pixels(resize)) return has_constant_operands(node);
   // The weights of a blend add up to 1, so it commutes with what is affine and not rounded.
-  return node.inputs[0]->dtype == DType::f32 && conv->epilogue.empty();
+  return node.inputs[0]->dtype == DType::f32 && conv->epilogue.empty() && !exact;
 }
 
 /// Runs `node` on the input of `enlarger`, and then `op` with that node's parameters.
@@ -57,6 +58,7 @@ void exchange(Graph& graph, Node& node, const Node& enlarger, std::shared_ptr<co
 }  // namespace
 
 void enlarge_late(Graph& graph) {
+  const auto exact = find_exact_nodes(graph);
   for (Node* node : graph.snapshot()) {
     const Value* link = node->input(0);
     if (link == nullptr || link->producer == nullptr || link->only_user() == nullptr) continue;
@@ -65,7 +67,7 @@ void enlarge_late(Graph& graph) {
 
     const auto* lookup = node->as<Lookup>();
     if (enlarger.as<Resize>() != nullptr) {
-      if (adds_pixels(enlarger) && can_precede_resize(*node, enlarger)) {
+      if (adds_pixels(enlarger) && can_precede_resize(*node, enlarger, exact.contains(node))) {
         exchange(graph, *node, enlarger, enlarger.op);
       }
     } else if (lookup != nullptr && link->dtype == DType::u8 && lookup->output_type == DType::u8 &&

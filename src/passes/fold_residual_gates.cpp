@@ -1,5 +1,6 @@
 #include "ops/elementwise.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

@@ -4,6 +4,7 @@
 
 #include "graph/tensors.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"
@@ -96,42 +97,30 @@ void scale_outputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
   Graph::set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
 }
 
-void scale_inputs(Graph& graph, Node& conv, const ChannelAffine& affine) {
+void scale_inputs(Graph& graph, Node& conv, std::span<const float> scales) {
   const Tensor& weights = conv.inputs[Conv::kWeights]->constant.value();
   const Shape& shape = weights.shape();
   const int64_t outputs_per_group = shape[0] / conv.as<Conv>()->groups;
+  const int64_t taps = shape[2] * shape[3];
   Tensor result(DType::f32, shape);
-  std::vector<float> bias = bias_of(conv);
   const float* from = weights.elements<float>().data();
   float* to = result.elements<float>().data();
   for (int64_t output = 0; output < shape[0]; ++output) {
-    const int64_t first = output / outputs_per_group * shape[1];
-    double sum = bias[output];
-    for (int64_t c = first; c < first + shape[1]; ++c) {
-      for (int64_t tap = 0; tap < shape[2] * shape[3]; ++tap, ++from) {
-        sum += double{*from} * affine.shifts[c];
-        *to++ = *from * affine.scales[c];
-      }
+    for (const float scale : scales.subspan(output / outputs_per_group * shape[1], shape[1])) {
+      to = std::transform(from, from + taps, to, [scale](float weight) { return weight * scale; });
+      from += taps;
     }
-    bias[output] = static_cast<float>(sum);
   }
   Graph::set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
-  Graph::set_input(conv, Conv::kBias, graph.add_constant(make_tensor(bias)));
-}
-
-bool is_unpadded(const Node& conv) {
-  const std::optional<WindowAxes> axes = explicit_window(conv);
-  return axes && std::ranges::all_of(*axes, [](const WindowAxis& axis) {
-           return axis.pad_begin == 0 && axis.pad_end == 0;
-         });
 }
 
 }  // namespace
 
 void fold_output_scales(Graph& graph) {
+  const auto exact = find_exact_nodes(graph);
   for (Node* node : graph.snapshot()) {
     const Conv* conv = as_float_conv(*node);
-    if (conv == nullptr || !conv->epilogue.empty()) continue;
+    if (conv == nullptr || !conv->epilogue.empty() || exact.contains(node)) continue;
     ChannelAffine affine(node->inputs[Conv::kWeights]->shape[0]);
     bool took_steps = false;
     while (Node* user = node->output()->only_user()) {
@@ -143,20 +132,21 @@ void fold_output_scales(Graph& graph) {
 }
 
 void fold_input_scales(Graph& graph) {
+  const auto exact = find_exact_nodes(graph);
   for (Node* node : graph.snapshot()) {
-    if (as_float_conv(*node) == nullptr) continue;
+    if (as_float_conv(*node) == nullptr || exact.contains(node)) continue;
     Node* first = private_arithmetic(node->inputs[0]);
     if (first == nullptr || !is_image(*first->inputs[0])) continue;
     Value* x = first->inputs[0];
-    if (!same_shape(*x, *first->output())) continue;
+    if (!same_shape(*x, *first->output()) || exact.contains(first)) continue;
 
     ChannelAffine affine(x->shape[1]);
     const auto append = [&](const Operation& operation) { return affine.append(operation); };
     if (!std::ranges::all_of(operations_of(*first), append)) continue;
-    // Padding is added after the shift, so at the border the shift does not reach every tap.
-    if (!affine.is_scale() && !is_unpadded(*node)) continue;
+    // A shift may cancel most of x. In the bias, it would come after the sum has rounded the rest.
+    if (!affine.is_scale()) continue;
 
-    scale_inputs(graph, *node, affine);
+    scale_inputs(graph, *node, affine.scales);
     absorb_sources(*node, *first);
     Graph::set_input(*node, 0, x);
   }

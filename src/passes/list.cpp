@@ -61,6 +61,7 @@ std::span<const Pass> pass_list() {
       Pass{"sort-channels", sort_channels},
       Pass{"dissolve-gathers", dissolve_gathers},
       Pass{"widen-transposed-convs", widen_transposed_convs},
+      Pass{"mark-exact-convs", mark_exact_convs},
       Pass{"schedule-chains", schedule_chains},
   };
   return kPasses;

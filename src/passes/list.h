@@ -3,7 +3,7 @@
 //
 // A pass may leave detached nodes and stale shapes behind: the manager sweeps and infers after one
 // that changes a node's operator or inputs. It must work with free dimensions, and keep the results
-// of 8-bit layers bit for bit.
+// of 8-bit layers bit for bit, as well as those of the exact nodes of exactness.h.
 #pragma once
 
 #include <cstdint>
@@ -79,7 +79,7 @@ void fold_output_scales(Graph& graph);
 void enlarge_late(Graph& graph);
 /// Moves elementwise nodes into the epilogue of the float convolution that makes their input 0.
 void fuse_epilogues(Graph& graph);
-/// Folds the scales and shifts that are left into the convolution after them.
+/// Folds the scales that are left into the convolution after them.
 void fold_input_scales(Graph& graph);
 /// Makes a chain of Elementwise nodes that pass on floats one node.
 void merge_elementwise(Graph& graph);
@@ -90,6 +90,8 @@ void sort_channels(Graph& graph);
 void dissolve_gathers(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.
 void widen_transposed_convs(Graph& graph);
+/// Tells the kernels which convolutions are among the exact nodes.
+void mark_exact_convs(Graph& graph);
 /// Orders the nodes so that each directly follows the one whose result it continues.
 void schedule_chains(Graph& graph);
 

@@ -1,5 +1,4 @@
-// Runs on simplified arithmetic, where a chain of steps with scalar constants is one node and
-// neighbouring affine steps are one step.
+// Runs on simplified arithmetic, where a chain of steps with scalar constants is one node.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -9,6 +8,7 @@
 #include "graph/tensors.h"
 #include "ops/known.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
@@ -34,25 +34,48 @@ bool begins_with_logistic_divisor(Steps steps) {
          has_step(steps, 2, Function::affine, 1, 1);
 }
 
+/// A node's steps as patterns see them, with a product for each division by a constant.
+Operations steps_to_match(const Node& node) {
+  Operations steps = operations_of(node);
+  for (Operation& step : steps) step = with_reciprocal(step, *node.inputs[0]);
+  return steps;
+}
+
+/// x * alpha + beta, written in `length` steps.
+struct Line {
+  float alpha = 1;
+  float beta = 0;
+  size_t length = 0;
+};
+
+Line leading_line(Steps steps) {
+  Line line;
+  for (; line.length < steps.size() && steps[line.length].is(Function::affine); ++line.length) {
+    const Instruction& step = steps[line.length].step;
+    line.alpha *= step.alpha;
+    line.beta = apply(step, line.beta);
+  }
+  return line;
+}
+
 /// height * clamp(x * slope + offset, 0, 1), written in `length` steps.
 struct Ramp {
   float slope;
   float offset;
   float height;
   size_t length;
+
+  /// Far from 0, x * slope would round off the digits that tell where on the ramp x lies.
+  bool is_hard_sigmoid() const { return is_near(height, 1) && std::abs(offset) <= 2; }
 };
 
 /// The ramp that the steps begin with: a clamp or a hard sigmoid, between optional affine steps.
 std::optional<Ramp> leading_ramp(Steps steps) {
-  size_t length = 0;
-  const auto next_affine = [&] {
-    const bool present = length < steps.size() && steps[length].is(Function::affine);
-    return present ? steps[length++].step : unary_step(Function::affine, 1, 0).step;
-  };
-  const Instruction before = next_affine();
-  if (length == steps.size()) return std::nullopt;
-  const Instruction bend = steps[length++].step;
-  const Instruction after = next_affine();
+  const Line before = leading_line(steps);
+  if (before.length == steps.size()) return std::nullopt;
+  const Instruction bend = steps[before.length].step;
+  const Line after = leading_line(steps.subspan(before.length + 1));
+  const size_t length = before.length + 1 + after.length;
 
   if (bend.function == Function::hard_sigmoid && after.beta == 0) {
     return Ramp{before.alpha * bend.alpha, before.beta * bend.alpha + bend.beta, after.alpha,
@@ -68,11 +91,11 @@ std::optional<Ramp> leading_ramp(Steps steps) {
 /// Names the sigmoids, hard or smooth, within one program.
 void recognise_sigmoids(Node& node) {
   const Operations operations = operations_of(node);
+  const Operations steps = steps_to_match(node);
   Operations result;
-  for (Steps rest = operations; !rest.empty();) {
+  for (Steps rest = steps; !rest.empty();) {
     size_t length = 1;
-    if (const auto ramp = leading_ramp(rest);
-        ramp && ramp->length > 1 && is_near(ramp->height, 1)) {
+    if (const auto ramp = leading_ramp(rest); ramp && ramp->length > 1 && ramp->is_hard_sigmoid()) {
       result.push_back(unary_step(Function::hard_sigmoid, ramp->slope, ramp->offset));
       length = ramp->length;
     } else if (begins_with_logistic_divisor(rest) && rest.size() > 3 && rest[3].is(Function::div) &&
@@ -81,7 +104,7 @@ void recognise_sigmoids(Node& node) {
       result.push_back(unary_step(Function::sigmoid));
       length = 4;
     } else {
-      result.push_back(rest[0]);
+      result.push_back(operations[steps.size() - rest.size()]);
     }
     rest = rest.subspan(length);
   }
@@ -101,7 +124,7 @@ Branch trace_branch(Value* value) {
   while (branch.nodes.size() < 2) {
     const Node* node = private_arithmetic(branch.root);
     if (node == nullptr) break;
-    const Operations steps = operations_of(*node);
+    const Operations steps = steps_to_match(*node);
     branch.steps.insert(branch.steps.begin(), steps.begin(), steps.end());
     branch.nodes.push_back(node);
     branch.root = node->inputs[0];
@@ -111,14 +134,13 @@ Branch trace_branch(Value* value) {
 
 /// The factor of a branch that only scales.
 std::optional<float> factor_of(Steps steps) {
-  if (steps.empty()) return 1;
-  if (steps.size() > 1 || !steps[0].is(Function::affine) || steps[0].step.beta != 0) return {};
-  return steps[0].step.alpha;
+  const Line line = leading_line(steps);
+  return line.length == steps.size() && line.beta == 0 ? std::optional(line.alpha) : std::nullopt;
 }
 
 Operations scaled(Function function, float factor) {
   if (is_near(factor, 1)) return {unary_step(function)};
-  return {unary_step(function), unary_step(Function::affine, factor, 0)};
+  return {unary_step(function), scaling_step(factor)};
 }
 
 /// relu(x) + relu(-x) * c, which is how Keras writes PReLU.
@@ -138,9 +160,10 @@ Operations match_prelu(Graph& graph, Steps positive, Steps negative) {
 
 /// h, if the steps are h * (1 + erf(x / sqrt(2))).
 std::optional<float> gaussian_height(Steps steps) {
-  if (steps.size() != 3 || !steps[1].is(Function::erf) || !steps[2].is(Function::affine)) return {};
+  if (steps.size() < 3 || !steps[1].is(Function::erf)) return {};
   const std::optional<float> slope = factor_of(steps.first(1));
-  const Instruction& after = steps[2].step;
+  const Line after = leading_line(steps.subspan(2));
+  if (after.length != steps.size() - 2) return {};
   if (!slope || !is_near(*slope, std::numbers::sqrt2_v<float> / 2)) return {};
   return after.alpha == after.beta ? std::optional(after.alpha) : std::nullopt;
 }

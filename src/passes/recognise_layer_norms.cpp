@@ -8,6 +8,7 @@
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

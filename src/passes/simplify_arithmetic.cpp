@@ -4,6 +4,7 @@
 
 #include "ops/known.h"
 #include "passes/arithmetic.h"
+#include "passes/exactness.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
@@ -19,27 +20,19 @@ bool is_power_of_two(float number) {
   return std::abs(std::frexp(number, &exponent)) == 0.5F;
 }
 
-/// The operand, if it is a finite constant that does not raise the rank of `x`.
-std::optional<float> scalar_operand(const Operation& operation, const Value& x) {
-  if (operation.operand == nullptr || operation.operand->rank() > x.rank()) return std::nullopt;
-  const std::optional<float> scalar = known_scalar(*operation.operand);
-  return scalar && std::isfinite(*scalar) ? scalar : std::nullopt;
-}
-
-/// The same step without an operand, where there is one.
-Operation inline_scalar(const Operation& operation, float y, bool exact) {
+/// The same step without an operand, where there is one that gives the same bits.
+Operation inline_scalar(const Operation& operation, const Value& x) {
+  const std::optional<float> y = scalar_operand(operation, x);
+  if (!y) return operation;
   const bool swapped = operation.step.swapped;
   switch (operation.step.function) {
-    case Function::add: return affine(1, y);
-    case Function::sub: return swapped ? affine(-1, y) : affine(1, -y);
-    case Function::mul: return affine(y, 0);
-    case Function::min: return unary_step(Function::clamp, -kInfinity, y);
-    case Function::max: return unary_step(Function::clamp, y, kInfinity);
-    case Function::prelu: return swapped ? operation : unary_step(Function::leaky_relu, y);
-    case Function::div:
-      if (swapped || !std::isnormal(1 / y) || (exact && !is_power_of_two(y))) return operation;
-      return affine(1 / y, 0);
-    default: return operation;
+    case Function::add: return affine(1, *y);
+    case Function::sub: return swapped ? affine(-1, *y) : affine(1, -*y);
+    case Function::mul: return scaling_step(*y);
+    case Function::min: return unary_step(Function::clamp, -kInfinity, *y);
+    case Function::max: return unary_step(Function::clamp, *y, kInfinity);
+    case Function::prelu: return swapped ? operation : unary_step(Function::leaky_relu, *y);
+    default: return is_power_of_two(*y) ? with_reciprocal(operation, x) : operation;
   }
 }
 
@@ -50,12 +43,14 @@ std::optional<Operation> combine(const Instruction& first, const Instruction& se
     return unary_step(Function::clamp, apply(second, apply(first, -kInfinity)),
                       apply(second, apply(first, kInfinity)));
   }
-  if (first.function != Function::affine) return std::nullopt;
-  if (exact && (first.beta != 0 || second.alpha != 1)) return std::nullopt;
+  // A shift stays where it is: it may cancel most of x, whose other digits a product would round.
+  if (first.function != Function::affine || first.beta != 0) return std::nullopt;
   const float scale = first.alpha * second.alpha;
-  const float shift = first.beta * second.alpha + second.beta;
-  if (!std::isnormal(scale) || !std::isfinite(shift)) return std::nullopt;
-  return affine(scale, shift);
+  // Factors that cancel are what a recognised activation leaves behind.
+  const bool is_harmless =
+      is_power_of_two(first.alpha) || is_power_of_two(second.alpha) || scale == 1;
+  if (!std::isnormal(scale) || (exact ? second.alpha != 1 : !is_harmless)) return std::nullopt;
+  return affine(scale, second.beta);
 }
 
 bool is_identity(const Instruction& step) {
@@ -66,10 +61,12 @@ bool is_identity(const Instruction& step) {
 Operations simplified(const Operations& operations, const Value& x, bool exact) {
   Operations result;
   for (Operation operation : operations) {
-    if (const auto y = scalar_operand(operation, x))
-      operation = inline_scalar(operation, *y, exact);
+    operation = inline_scalar(operation, x);
     if (!result.empty()) {
-      if (const auto both = combine(result.back().step, operation.step, exact)) {
+      const Instruction& last = result.back().step;
+      const bool undoes = !exact && scalar_operand(operation, x) == last.alpha;
+      if (const auto both =
+              combine(last, (undoes ? with_reciprocal(operation, x) : operation).step, exact)) {
         result.pop_back();
         operation = *both;
       }
@@ -98,6 +95,7 @@ void simplify_arithmetic(Graph& graph) {
     }
 
     Value* x = node->inputs[0];
+    const bool is_exact_node = exact.contains(node) || exact.contains(x->producer);
     if (Node* first = private_arithmetic(x);
         first != nullptr && is_unary(*first) && is_unary(*node) &&
         can_join(first->as<Elementwise>()->program.size(), operations.size())) {
@@ -107,7 +105,7 @@ void simplify_arithmetic(Graph& graph) {
       x = first->inputs[0];
     }
 
-    operations = simplified(operations, *x, exact.contains(node));
+    operations = simplified(operations, *x, is_exact_node);
     if (operations.empty()) {
       if (x->producer != nullptr) absorb_sources(*x->producer, *node);
       bypass(graph, *node, x);

@@ -33,11 +33,11 @@ class Arithmetic : public PassTest {
 };
 
 TEST_F(Arithmetic, ScalarsBecomeOneChainOfSteps) {
-  Value* y = apply(Function::sub, scalar(2), divide(add(scalar(1), image()), 3));
+  Value* y = apply(Function::sub, scalar(2), add(divide(mul(image(), scalar(3)), 4), scalar(1)));
   y = apply(Function::min, apply(Function::max, y, scalar(1)), scalar(2));
-  EXPECT_EQ(after({simplify_arithmetic}, {y}), "Elementwise(affine,clamp)");
+  EXPECT_EQ(after({simplify_arithmetic}, {y}), "Elementwise(affine,affine,clamp)");
   EXPECT_EQ(first<Elementwise>().inputs.size(), 1);
-  EXPECT_EQ(first<Elementwise>().sources.size(), 5);
+  EXPECT_EQ(first<Elementwise>().sources.size(), 6);
 }
 
 TEST_F(Arithmetic, GeluIsRecognised) {
@@ -68,9 +68,18 @@ TEST_F(Arithmetic, AScalarThatRaisesTheRankStays) {
   EXPECT_EQ(after({simplify_arithmetic}, {add(input({3}), constant({1, 1}))}), "Elementwise(add)");
 }
 
+TEST_F(Arithmetic, StepsJoinOnlyWhereThatRoundsNothing) {
+  const auto simplified = [&](Value* y) { return after({simplify_arithmetic}, {y}); };
+  EXPECT_EQ(simplified(divide(image(), 41)), "Elementwise(div)");
+  EXPECT_EQ(simplified(mul(mul(image(), scalar(7)), scalar(0.3F))), "Elementwise(affine,affine)");
+  EXPECT_EQ(simplified(mul(add(image(), scalar(-9)), scalar(3))), "Elementwise(affine,affine)");
+  EXPECT_EQ(simplified(add(add(image(), scalar(9)), scalar(-9))), "Elementwise(affine,affine)");
+  EXPECT_EQ(simplified(divide(mul(image(), scalar(6)), 6)), "");
+}
+
 TEST_F(Arithmetic, WhatIsRoundedLaterIsRewrittenOnlyExactly) {
-  Value* y = node(unary(Function::floor), {divide(image(), 49)});
-  EXPECT_EQ(after({simplify_arithmetic}, {y}), "Elementwise(div,floor)");
+  Value* y = node(unary(Function::floor), {divide(mul(image(), scalar(6)), 6)});
+  EXPECT_EQ(after({simplify_arithmetic}, {y}), "Elementwise(affine,div,floor)");
   y = node(Quantize({{0.1F}, {9}}, DType::u8), {divide(add(image(), scalar(1)), 4)});
   EXPECT_EQ(after({simplify_arithmetic}, {y}), "Elementwise(affine,affine) Quantize");
 }
@@ -101,12 +110,16 @@ TEST_F(Arithmetic, LookAlikesOfHardSwishKeepTheirConstants) {
   x = image();
   EXPECT_THAT(recognised({divide(mul(x, ramp(x, 2)), 6)}), Not(testing::HasSubstr("hard_swish")));
   x = image();
-  EXPECT_EQ(recognised({mul(mul(x, ramp(x)), scalar(0.1666F))}), "Elementwise(hard_swish,affine)");
+  EXPECT_EQ(recognised({mul(mul(x, ramp(x)), scalar(0.1666F))}),
+            "Elementwise(hard_swish,affine,affine)");
 }
 
 TEST_F(Arithmetic, RecognisesSigmoidsAndSilu) {
   EXPECT_EQ(recognised({divide(ramp(image()), 6)}), "Elementwise(hard_sigmoid)");
-  EXPECT_EQ(recognised({divide(ramp(image()), 5)}), "Elementwise(affine,clamp,affine)");
+  EXPECT_EQ(recognised({divide(ramp(image()), 5)}), "Elementwise(affine,clamp,div)");
+  EXPECT_EQ(recognised({relu6(divide(add(image(), scalar(3)), 6))}),
+            "Elementwise(affine,div,clamp)");
+  EXPECT_EQ(recognised({divide(ramp(image(), -900), 6)}), "Elementwise(affine,hard_sigmoid)");
   EXPECT_EQ(recognised({apply(Function::div, scalar(1), logistic_divisor(image()))}),
             "Elementwise(sigmoid)");
   Value* x = image();

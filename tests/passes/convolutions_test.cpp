@@ -74,12 +74,12 @@ TEST_F(Convolutions, ThatShareWeightsAreScaledApart) {
   EXPECT_EQ(after({fold_output_scales}, {batch_norm(y), twin}), "Conv Conv");
 }
 
-TEST_F(Convolutions, TakeAShiftBeforeThemOnlyIfUnpadded) {
+TEST_F(Convolutions, TakeAScaleBeforeThemButNoShift) {
   const std::vector<PassFunction> passes = {merge_elementwise, fold_input_scales};
-  EXPECT_EQ(after(passes, {conv(batch_norm(image()), 6, {.size = 3, .groups = 2, .pad = 0})}),
+  EXPECT_EQ(after(passes, {conv(mul(image(), per_channel()), 6, {.size = 3, .groups = 2})}),
             "Conv");
   EXPECT_EQ(after(passes, {depthwise(mul(image(), per_channel()))}), "Conv");
-  EXPECT_EQ(after(passes, {depthwise(batch_norm(image()))}), "Elementwise(mul,add) Conv");
+  EXPECT_EQ(after(passes, {conv(batch_norm(image()), 6)}), "Elementwise(mul,add) Conv");
 }
 
 TEST_F(Convolutions, TakeZeroPads) {

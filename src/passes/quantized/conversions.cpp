@@ -1,6 +1,7 @@
 #include "passes/quantized/conversions.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "graph/tensors.h"
@@ -75,6 +76,15 @@ Value* relabel(Graph& graph, Value* stored, const Quantization& quantization, No
   Value* view = graph.add(Reshape(Reshape::Rule::identity), {stored}, {}, &before);
   view->quantization = quantization;
   return view;
+}
+
+bool must_divide(const Quantization& output, bool from_bytes) {
+  constexpr int kShortScaleBits = 12;
+  int exponent = 0;
+  const float fraction = std::frexp(output.scales[0], &exponent);
+  if (fraction == 0.5F) return false;
+  const float digits = std::ldexp(fraction, kShortScaleBits);
+  return !from_bytes || digits == std::floor(digits);
 }
 
 Lookup clamping_lookup(ByteRange range) {

@@ -51,4 +51,8 @@ struct ByteRange {
 
 Lookup clamping_lookup(ByteRange range);
 
+/// Whether multiplying by 1 / scale could move an exact tie. Results computed from bytes fall on
+/// ties only where the scale has few digits, as no calibrated one has.
+bool must_divide(const Quantization& output, bool from_bytes);
+
 }  // namespace dwell::passes

@@ -63,6 +63,9 @@ void fold(Graph& graph, Node& quantize) {
       input = bytes;
     }
   }
+  const auto is_float_input = [](const Value* x) { return x->dtype == DType::f32 && !x->constant; };
+  op.divides =
+      must_divide(op.output_quantization.value(), std::ranges::none_of(inputs, is_float_input));
   Value* result = graph.add(op, inputs, {}, &quantize);
   for (const Node* node : covered) absorb_sources(*result->producer, *node);
   supersede(graph, quantize, result);

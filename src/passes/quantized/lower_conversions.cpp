@@ -9,6 +9,7 @@ void lower_conversions(Graph& graph) {
     Elementwise conversion;
     if (const Quantize* quantize = as_byte_quantize(*node)) {
       conversion.output_quantization = quantize->quantization;
+      conversion.divides = must_divide(quantize->quantization, /*from_bytes=*/false);
       set_op(*node, conversion);
     } else if (const Value* bytes = bytes_behind(node->output());
                bytes != nullptr && !bytes->constant) {

@@ -1,0 +1,144 @@
+#include "passes/exactness.h"
+
+#include <algorithm>
+#include <bit>
+#include <climits>
+#include <cmath>
+#include <ranges>
+
+#include "graph/tensors.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/layer_norm.h"
+#include "ops/matmul.h"
+#include "ops/reshape.h"
+#include "ops/sampling.h"
+#include "ops/special.h"
+#include "passes/list.h"
+#include "passes/rewrite.h"
+
+namespace dwell::passes {
+namespace {
+
+/// Adding this much rounds a number to 1e-4, which is how (x + c) - c rounds on purpose.
+constexpr float kLargeOffset = 1024;
+/// Products with a number below this are soon subnormal.
+constexpr float kTiny = 0x1p-100F;
+/// Weights of this many bits times 8-bit pixels leave room in a float for an exact sum.
+constexpr int kMostFixedPointBits = 12;
+
+std::span<const float> constant_floats(const Value* value) {
+  if (value == nullptr || !value->constant || value->dtype != DType::f32) return {};
+  return value->constant->elements<float>();
+}
+
+bool is_large(float offset) { return std::isfinite(offset) && std::abs(offset) >= kLargeOffset; }
+bool is_tiny(float number) { return number != 0 && std::abs(number) < kTiny; }
+
+/// A few tiny elements among ordinary ones are only a network's dead channels.
+bool is_tiny_constant(const Value* value) {
+  const std::span<const float> elements = constant_floats(value);
+  return std::ranges::all_of(elements, [](float each) { return std::abs(each) < kTiny; }) &&
+         std::ranges::any_of(elements, is_tiny);
+}
+
+/// Whether all weights are small whole multiples of one power of two, as in a filter that counts
+/// or takes differences. Trained weights fail within the first few.
+bool are_fixed_point(std::span<const float> weights) {
+  constexpr int kDigits = std::numeric_limits<float>::digits;
+  int highest = INT_MIN;
+  int lowest = INT_MAX;
+  for (const float weight : weights) {
+    if (weight == 0) continue;
+    if (!std::isfinite(weight)) return false;
+    int exponent = 0;
+    const float fraction = std::abs(std::frexp(weight, &exponent));
+    const auto digits = static_cast<uint32_t>(std::ldexp(fraction, kDigits));
+    highest = std::max(highest, exponent);
+    lowest = std::min(lowest, exponent - kDigits + std::countr_zero(digits));
+    if (highest - lowest > kMostFixedPointBits) return false;
+  }
+  return lowest != INT_MAX;
+}
+
+/// The constant weights of a layer in float.
+std::span<const float> weights_of(const Node& node) {
+  const bool is_layer = node.as<Conv>() != nullptr || node.as<MatMul>() != nullptr;
+  return constant_floats(is_layer ? node.inputs[1] : nullptr);
+}
+
+bool depends_on_last_bits(const Instruction& step, const Node& node) {
+  const auto holds_large_offset = [](const Value* value) {
+    return std::ranges::any_of(constant_floats(value), is_large);
+  };
+  switch (step.function) {
+    case Function::floor:
+    case Function::ceil:
+    case Function::round: return true;
+    case Function::add:
+    case Function::sub:
+      return holds_large_offset(node.inputs[step.operand]) || holds_large_offset(node.inputs[0]);
+    case Function::affine:
+    case Function::hard_sigmoid:
+      if (is_large(step.beta)) return true;
+      [[fallthrough]];
+    default: return is_tiny(step.alpha) || is_tiny(step.beta);
+  }
+}
+
+bool decides(const Node& node) {
+  const auto is_discrete = [](const Value* output) { return !is_float(output->dtype); };
+  if (std::ranges::any_of(node.outputs, is_discrete)) return true;
+  if (const auto* special = node.as<Special>()) {
+    return special->kind == Special::Kind::remainder || special->kind == Special::Kind::modulo;
+  }
+  const auto* sample = node.as<GridSample>();
+  return sample != nullptr && sample->filter == GridSample::Filter::nearest;
+}
+
+bool needs_exactness(const Node& node) {
+  if (decides(node) || are_fixed_point(weights_of(node))) return true;
+  if (std::ranges::any_of(node.inputs, is_tiny_constant)) return true;
+  return std::ranges::any_of(
+      program_of(node), [&](const Instruction& step) { return depends_on_last_bits(step, node); });
+}
+
+bool leaves_nothing_exact(const Node& node) {
+  const std::span<const float> weights = weights_of(node);
+  return node.as<LayerNorm>() != nullptr || (!weights.empty() && !are_fixed_point(weights));
+}
+
+}  // namespace
+
+std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
+  std::unordered_set<const Node*> exact;
+  for (const Node& node : std::views::reverse(graph.nodes())) {
+    if (!node.op || node.as<ShapeOf>() != nullptr) continue;
+    if (needs_exactness(node)) exact.insert(&node);
+    const bool is_exact_node = exact.contains(&node);
+    const bool blurs = is_exact_node && leaves_nothing_exact(node);
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const Value* input = node.inputs[index];
+      if (input == nullptr || input->producer == nullptr || !is_float(input->dtype)) continue;
+      // The operands of an epilogue join after the sum.
+      const bool is_blurred = blurs && index == 0;
+      if ((is_exact_node && !is_blurred) || node.op->is_sized_by(index)) {
+        exact.insert(input->producer);
+      }
+    }
+  }
+  return exact;
+}
+
+void mark_exact_convs(Graph& graph) {
+  const auto exact = find_exact_nodes(graph);
+  for (Node* node : graph.snapshot()) {
+    const auto* conv = node->as<Conv>();
+    if (conv == nullptr || node->inputs[0]->dtype != DType::f32 || !exact.contains(node)) continue;
+    Conv marked = *conv;
+    marked.exact = true;
+    set_op(*node, std::move(marked));
+  }
+}
+
+}  // namespace dwell::passes

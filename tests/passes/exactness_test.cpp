@@ -1,0 +1,91 @@
+#include <gmock/gmock.h>
+
+#include <cmath>
+
+#include "graph/tensors.h"
+#include "ops/conv.h"
+#include "ops/convert.h"
+#include "ops/elementwise.h"
+#include "ops/logic.h"
+#include "ops/resize.h"
+#include "ops/search.h"
+#include "ops/special.h"
+#include "passes/checks.h"
+#include "passes/list.h"
+
+namespace dwell::test {
+namespace {
+
+using namespace passes;
+using ::testing::ElementsAre;
+
+class Exactness : public PassTest {
+ protected:
+  Value* image() { return input({1, 4, 5, 5}); }
+  Value* trained(Value* x) { return conv(x, 4, {.size = 3}); }
+  /// Its weights are whole multiples of 1/4.
+  Value* counting(Value* x) {
+    Tensor weights = random.floats({4, 4, 1, 1}, -3, 3);
+    for (float& weight : weights.elements<float>()) weight = std::rint(4 * weight) / 4;
+    return node(Conv(), {x, constant(weights)});
+  }
+  Value* floor(Value* x) { return node(unary(Function::floor), {x}); }
+
+  std::vector<bool> marks(const std::vector<Value*>& outputs) {
+    after({mark_exact_convs}, outputs);
+    std::vector<bool> exact;
+    for (const Node* each : all<Conv>()) exact.push_back(each->as<Conv>()->exact);
+    return exact;
+  }
+};
+
+TEST_F(Exactness, EachDecisionMarksTheLastTrainedLayer) {
+  const auto layers = [&] { return relu(trained(trained(image()))); };
+  const auto last = ElementsAre(false, true);
+  EXPECT_THAT(marks({floor(layers())}), last);
+  EXPECT_THAT(marks({node(Cast(DType::i32), {layers()})}), last);
+  EXPECT_THAT(marks({node(Compare(Compare::Kind::equal), {layers(), scalar(0)})}), last);
+  EXPECT_THAT(marks({node(Special(Special::Kind::remainder), {layers(), scalar(1)})}), last);
+  EXPECT_THAT(marks({node(TopK(), {layers(), integers({2})})}), last);
+  EXPECT_THAT(marks({layers()}), ElementsAre(false, false));
+}
+
+TEST_F(Exactness, LargeOffsetsAndTinyConstantsCountAsDecisions) {
+  EXPECT_THAT(marks({add(trained(image()), scalar(0x1.8p23F))}), ElementsAre(true));
+  EXPECT_THAT(marks({add(scalar(1e-38F), trained(image()))}), ElementsAre(true));
+  EXPECT_THAT(marks({add(trained(image()), scalar(255))}), ElementsAre(false));
+  Value* one_dead_channel = constant(make_tensor<float>({4, 1, 1}, {1, 1e-40F, 2, 3}));
+  EXPECT_THAT(marks({mul(trained(image()), one_dead_channel)}), ElementsAre(false));
+}
+
+TEST_F(Exactness, PassesThroughFiltersOfWholeNumbers) {
+  EXPECT_THAT(marks({counting(counting(trained(trained(image()))))}),
+              ElementsAre(false, true, true, true));
+}
+
+TEST_F(Exactness, ReachesTheOperandsOfAnEpilogue) {
+  Value* shortcut = trained(image());
+  after({fuse_epilogues, mark_exact_convs}, {floor(add(trained(image()), shortcut))});
+  for (const Node* each : all<Conv>()) EXPECT_TRUE(each->as<Conv>()->exact);
+  EXPECT_EQ(summary(result), "Conv Conv(add,floor)");
+}
+
+TEST_F(Exactness, KeepsScalesOutOfTheWeights) {
+  EXPECT_EQ(optimized({mul(counting(image()), scalar(0.1F))}), "Conv(affine)");
+  EXPECT_EQ(optimized({counting(mul(image(), scalar(0.1F)))}), "Elementwise(affine) Conv");
+  EXPECT_EQ(optimized({floor(mul(trained(image()), scalar(0.1F)))}), "Conv(affine,floor)");
+  EXPECT_EQ(optimized({mul(trained(mul(image(), scalar(0.1F))), scalar(0.1F))}), "Conv");
+}
+
+TEST_F(Exactness, KeepsABlendAheadOfItsConvolution) {
+  const auto blended = [&] {
+    Resize op;
+    op.filter = Resize::Filter::linear;
+    return node(op, {image(), integers({1, 4, 15, 15})});
+  };
+  EXPECT_EQ(after({enlarge_late}, {conv(blended(), 4)}), "Conv Resize");
+  EXPECT_EQ(after({enlarge_late}, {counting(blended())}), "Resize Conv");
+}
+
+}  // namespace
+}  // namespace dwell::test
