@@ -4,9 +4,11 @@ import numpy as np
 import onnx
 import pytest
 
+from random_graphs import bounds
+from random_graphs.bounds import Bounds
 from random_graphs.check import PEER, mismatches
 from random_graphs.compare import difference
-from random_graphs.generate import generate
+from random_graphs.generate import generate, generate_numeric
 
 
 @pytest.mark.parametrize(
@@ -16,10 +18,11 @@ def test_engines_agree_with_the_reference(engines, seeds):
     assert [line for seed in seeds for line in mismatches(seed, engines)] == []
 
 
-def test_a_seed_always_gives_the_same_valid_graph():
+@pytest.mark.parametrize("make", [generate, generate_numeric])
+def test_a_seed_always_gives_the_same_valid_graph(make):
     for seed in range(100):
-        model = generate(seed).model
-        assert model == generate(seed).model
+        model = make(seed).model
+        assert model == make(seed).model
         onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
 
 
@@ -43,3 +46,20 @@ def test_a_seed_always_gives_the_same_valid_graph():
 )
 def test_what_counts_as_the_same(actual, expected, exact, is_same):
     assert (difference(actual, expected, exact=exact, magnitude=2) is None) == is_same
+
+
+def test_a_decision_may_go_either_way_only_on_an_inexact_value():
+    def floor_of_sum(term):
+        terms = Bounds.around(np.full((1, 10), np.float32(term)))
+        return bounds.OPERATORS["Floor"](bounds.reduce_sum(terms, Bounds.around([1])))
+
+    assert floor_of_sum(3).breach(np.float32([[30]])) is None
+    assert floor_of_sum(3).breach(np.float32([[29]]))
+    assert [floor_of_sum(0.3).breach(np.float32([[y]])) is None for y in (1, 2, 3)] == [0, 1, 1]
+
+
+def test_an_element_is_held_to_its_own_size():
+    exact = Bounds.around([1e9, 1])
+    assert exact.breach(np.float32([1e9 + 64, 1])) is None
+    assert exact.breach(np.float32([1e9, 1.001]))
+    assert exact.breach(np.float32([1e9, np.nan]))

@@ -1,7 +1,8 @@
 """Compares each device with `reference`, and that with ONNX Runtime, on random ONNX graphs.
 
 `generate` makes a graph from a seed, `compare` says what counts as equal, and `peer` where ONNX
-Runtime cannot be followed. `python -m random_graphs` checks any range of seeds.
+Runtime cannot be followed. Each seed also gives a graph of hard numbers (`numerics`), on which all
+devices are held to float64 (`bounds`). `python -m random_graphs` checks any range of seeds.
 """
 
 import os

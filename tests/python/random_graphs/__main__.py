@@ -8,19 +8,19 @@ import numpy as np
 import onnx
 
 from random_graphs.check import PEER
-from random_graphs.generate import generate
+from random_graphs.generate import generate, generate_numeric
 from random_graphs.workers import outcomes
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(
         "python -m random_graphs",
-        description="Compares engines with Dwell's reference on random graphs.",
+        description="Compares engines with Dwell's reference and with float64 on random graphs.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
     add("--first", type=int, default=0, help="the first seed")
-    add("--count", type=int, default=20_000, help="the number of graphs")
+    add("--count", type=int, default=20_000, help="the number of seeds, each for two graphs")
     add("--engines", nargs="+", default=["cpu", PEER], help=f"Dwell's devices, and {PEER}")
     add("--processes", type=int, default=len(os.sched_getaffinity(0)), help="how many run at once")
     add("--seconds", type=float, default=np.inf, help="start no graph after this time")
@@ -29,11 +29,11 @@ def parse_arguments():
 
 
 def save(seed, folder):
-    sample = generate(seed)
     folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(sample.model, folder / f"{seed}.onnx")
-    np.savez(folder / f"{seed}.npz", **sample.feeds)
-    print(f"  saved in {folder}; ran with threads={sample.threads} and {sample.environment}")
+    for name, sample in {f"{seed}": generate(seed), f"{seed}-hard": generate_numeric(seed)}.items():
+        onnx.save(sample.model, folder / f"{name}.onnx")
+        np.savez(folder / f"{name}.npz", **sample.feeds)
+        print(f"  saved {folder / name}; ran with threads={sample.threads}, {sample.environment}")
 
 
 def main():
@@ -48,7 +48,7 @@ def main():
             print(*lines, sep="\n", flush=True)
             if arguments.save:
                 save(seed, arguments.save)
-    print(f"{checked} graphs on {', '.join(arguments.engines)}: {failed} with a mismatch")
+    print(f"{checked} seeds on {', '.join(arguments.engines)}: {failed} with a mismatch")
     return 1 if failed or not checked else 0
 
 

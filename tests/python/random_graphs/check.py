@@ -1,4 +1,4 @@
-"""Runs one random graph everywhere, and lists what differs."""
+"""Runs one seed's two graphs everywhere, and lists what differs."""
 
 import os
 from unittest import mock
@@ -8,9 +8,15 @@ import numpy as np
 import dwell
 from random_graphs import peer
 from random_graphs.compare import difference, magnitudes
-from random_graphs.generate import generate
+from random_graphs.generate import generate, generate_numeric
 
 PEER = "onnxruntime"
+
+
+def run(sample, device):
+    with mock.patch.dict(os.environ, sample.environment):
+        model = dwell.load(sample.model.SerializeToString(), device, threads=sample.threads)
+        return model.run(sample.feeds)
 
 
 class Trial:
@@ -22,9 +28,7 @@ class Trial:
         self.magnitudes = magnitudes(self.sample.model.graph, self.expected)
 
     def against_device(self, device):
-        with mock.patch.dict(os.environ, self.sample.environment):
-            model = dwell.load(self.contents, device, threads=self.sample.threads)
-            results = model.run(self.sample.feeds)
+        results = run(self.sample, device)
         expected = self.expected
         if self.quantizes_nan():
             # Its byte depends on whether an earlier maximum runs on bytes, which asking for the
@@ -57,6 +61,25 @@ class Trial:
 
 
 def mismatches(seed, engines):
+    return against_reference(seed, engines) + against_float64(seed, engines)
+
+
+def against_float64(seed, engines):
+    """One line for each device, `reference` too, that refuses the graph or leaves its bounds."""
+    sample = generate_numeric(seed)
+    lines = []
+    for device in ["reference", *(engine for engine in engines if engine != PEER)]:
+        try:
+            (result,) = run(sample, device).values()
+            problem = sample.bounds.breach(result)
+        except dwell.Error as error:
+            problem = repr(error)
+        if problem:
+            lines.append(f"seed {seed}, hard numbers, {device}: {problem}")
+    return lines
+
+
+def against_reference(seed, engines):
     """One line for each engine that refuses the graph or disagrees with `reference`."""
     try:
         trial = Trial(seed)

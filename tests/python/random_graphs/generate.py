@@ -1,4 +1,4 @@
-"""Turns a seed into a valid graph, inputs for it, and the settings to run it with."""
+"""Turns a seed into valid graphs, inputs for them, and the settings to run them with."""
 
 import contextlib
 import math
@@ -9,7 +9,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from helpers import ISAS
-from random_graphs import arithmetic, blocks, images, moves, sums
+from random_graphs import arithmetic, blocks, images, moves, numerics, sums
+from random_graphs.bounds import Bounds
 from random_graphs.draft import Draft, UnfitError, is_readable
 
 LAYERS = images.LAYERS | moves.LAYERS | arithmetic.LAYERS | sums.LAYERS | blocks.LAYERS
@@ -23,6 +24,8 @@ class Sample:
     tensors: dict
     threads: int
     environment: dict
+    # Where float64 puts the one output of a graph of hard numbers.
+    bounds: Bounds | None = None
 
 
 def input_shape(draft):
@@ -74,15 +77,33 @@ def choose_outputs(draft):
     return list(map(helper.make_empty_tensor_value_info, outputs))
 
 
-def choose_environment(draft):
+def choose_environment(draft, winograd_chance):
     environment = {"DWELL_MAX_ISA": draft.choice(ISAS)}
     # Small tensors alone would seldom make these the cheapest.
-    if draft.chance(0.2):
+    if draft.chance(winograd_chance):
         environment["DWELL_FORCE_KERNEL"] = "winograd"
     if draft.chance(0.15):
         layouts = ["planar", "channels_last", "blocked8", "blocked16"]
         environment["DWELL_FORCE_LAYOUT"] = draft.choice(layouts)
     return environment
+
+
+def finish(draft, seed, outputs, winograd_chance, bounds=None):
+    constants = [
+        numpy_helper.from_array(np.asarray(x), name) for name, x in draft.constants.items()
+    ]
+    graph = helper.make_graph(
+        draft.nodes, f"seed {seed}", declare_inputs(draft), outputs, constants
+    )
+    opsets = [helper.make_opsetid("", draft.opset)]
+    return Sample(
+        helper.make_model(graph, opset_imports=opsets, ir_version=10),
+        draft.feeds,
+        {tensor.name: tensor for tensor in draft.tensors},
+        draft.choice([1, 1, 2, 3, 4]),
+        choose_environment(draft, winograd_chance),
+        bounds,
+    )
 
 
 def generate(seed):
@@ -92,17 +113,10 @@ def generate(seed):
     if draft.chance(0.15):
         arithmetic.convert(draft, x)
     add_layers(draft)
-    constants = [
-        numpy_helper.from_array(np.asarray(x), name) for name, x in draft.constants.items()
-    ]
-    graph = helper.make_graph(
-        draft.nodes, f"seed {seed}", declare_inputs(draft), choose_outputs(draft), constants
-    )
-    opsets = [helper.make_opsetid("", draft.opset)]
-    return Sample(
-        helper.make_model(graph, opset_imports=opsets, ir_version=10),
-        draft.feeds,
-        {tensor.name: tensor for tensor in draft.tensors},
-        draft.choice([1, 1, 2, 3, 4]),
-        choose_environment(draft),
-    )
+    return finish(draft, seed, choose_outputs(draft), winograd_chance=0.2)
+
+
+def generate_numeric(seed):
+    draft, result = numerics.draw(seed)
+    outputs = [helper.make_empty_tensor_value_info(result)]
+    return finish(draft, seed, outputs, winograd_chance=0.6, bounds=draft.bounds[result])
