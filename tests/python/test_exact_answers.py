@@ -131,7 +131,7 @@ def test_an_offset_goes_before_anything_rounds(offset, spread, anywhere):
     assert relative_l2(y, centred / centred.std(-1, keepdims=True)) < 1e-6
 
 
-@pytest.mark.parametrize("outlier", [-1e9, -9999, 700, 3e30])
+@pytest.mark.parametrize("outlier", [-1e9, -9999, 700, 150, 3e30])
 def test_an_outlier_stays_out_of_other_windows(outlier, anywhere):
     x, weights = floats(1, 32, 13, 13), TRAINED.copy()
     # A channel in other units must not hide it.

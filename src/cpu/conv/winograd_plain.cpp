@@ -15,9 +15,9 @@ constexpr int kWindows = kOutputs * kOutputs;
 constexpr int64_t kFloatBytes = sizeof(float);
 constexpr int64_t kWidestVector = 16;
 
-/// The most energy in a tile, over that of its faintest pixel. It lets one pixel be 128 times as
-/// large as the others, whose outputs then stay within 1e-5.
-constexpr float kMostContrast = 128 * 128;
+/// The most energy in a tile, over that of its faintest pixel. It lets one pixel be 32 times as
+/// large as the others, whose outputs then stay within about 2e-5. A trained ResNet's tiles pass.
+constexpr float kMostContrast = 32 * 32;
 
 /// Writes [channel][tap][window].
 void gather_windows(const InputTile& tile, float* windows) {
