@@ -36,6 +36,8 @@ struct MatrixBlock {
   int32_t* pixel_sums = nullptr;
   /// Float sums start from 0, and the strips' headers are not read.
   bool omits_bias = false;
+  /// The bytes of the next panel's weights that earlier stretches of the same sums have prefetched.
+  int64_t prefetched = 0;
   Finish finish;
 };
 

@@ -132,7 +132,7 @@ void multiply_panel(const MatrixBlock& block, int channel) {
   const int64_t larger = pixels % tiles;
   const int64_t next_strip = (channel / V::kLanes) + kVectors;
   // NOLINTNEXTLINE(misc-const-correctness): the tiles advance it, through the table.
-  Lookahead lookahead{block.weights + (next_strip * block.strip_pitch),
+  Lookahead lookahead{block.weights + (next_strip * block.strip_pitch) + block.prefetched,
                       ((kVectors * Arithmetic::kStepBytes) + tiles - 1) / tiles};
   if (larger > 0) kTiles.of_size[size + 1](block, channel, 0, larger, lookahead);
   kTiles.of_size[size](block, channel, larger * (size + 1), tiles - larger, lookahead);
@@ -222,7 +222,9 @@ template <class Arithmetic, int kPixels>
       for_each_sum([&](int64_t pixel, int vector)
                        DWELL_LAMBDA { totals[pixel][vector].add_stretch(parts[pixel][vector]); });
       stretch.data += int64_t{stretch.steps} * 4;
-      part.weights += int64_t{stretch.steps} * Arithmetic::kStepBytes;
+      const int64_t bytes = int64_t{stretch.steps} * Arithmetic::kStepBytes;
+      part.weights += bytes;
+      part.prefetched += bytes * (vectors - 1);
     }
   }
   for_each_sum([&](int64_t pixel, int vector) DWELL_LAMBDA {

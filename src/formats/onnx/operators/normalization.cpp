@@ -39,7 +39,8 @@ Value* batch_normalization(Translation& node) {
                                     {Function::sqrt},
                                     {.function = Function::div, .operand = 1, .swapped = true}},
                                    {parameter(4), parameter(1)}));
-  Value* centred = node.combine(Function::sub, x, node.along_channels(parameter(3), *x));
+  Value* offset = node.precompute(node.apply(Function::affine, parameter(3), -1));
+  Value* centred = node.combine(Function::add, x, node.along_channels(offset, *x));
   return scale_channels(node, centred, scale, parameter(2));
 }
 
