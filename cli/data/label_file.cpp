@@ -107,8 +107,8 @@ std::optional<NumberedLine> parse_numbered(std::string_view line) {
   return parsed;
 }
 
-/// Whether the numbers count things: half the names repeat another, or are plurals after a
-/// singular.
+/// Whether the numbers count things: a quarter of the names repeat another, or half of them do or
+/// are plurals after a singular.
 bool are_counts(const ClassNames& names) {
   const bool has_singular = names.contains(1) && !names.at(1).ends_with('s');
   std::set<std::string_view> stems;
@@ -120,7 +120,7 @@ bool are_counts(const ClassNames& names) {
     const bool repeats = !stems.insert(stem(name)).second;
     if (repeats || (has_singular && number > 1 && name.ends_with('s'))) ++counts;
   }
-  return 2 * counts >= names.size();
+  return 2 * counts >= names.size() || 4 * (names.size() - stems.size()) >= names.size();
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "graph/tensors.h"
+#include "ops/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"
@@ -114,6 +116,22 @@ void scale_inputs(Graph& graph, Node& conv, std::span<const float> scales) {
   Graph::set_input(conv, Conv::kWeights, graph.add_constant(std::move(result)));
 }
 
+/// A sum starts from its bias, and so rounds each term to that one's last place.
+bool has_dwarfing_bias(const Node& conv) {
+  constexpr float kLargestHarmless = 32;
+  const std::vector<float> bias = bias_of(conv);
+  const auto weights = conv.inputs[Conv::kWeights]->constant->elements<float>();
+  for (size_t channel = 0; channel < bias.size(); ++channel) {
+    if (!(std::abs(bias[channel]) > kLargestHarmless)) continue;
+    const size_t length = weights.size() / bias.size();
+    const auto filter = weights.subspan(channel * length, length);
+    const double norm =
+        std::sqrt(std::inner_product(filter.begin(), filter.end(), filter.begin(), 0.0));
+    if (norm > 0 && std::abs(bias[channel]) > kLargestHarmless * norm) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void fold_output_scales(Graph& graph) {
@@ -128,6 +146,21 @@ void fold_output_scales(Graph& graph) {
       took_steps = true;
     }
     if (took_steps) scale_outputs(graph, *node, affine);
+  }
+}
+
+void add_large_biases_last(Graph& graph) {
+  for (Node* node : graph.snapshot()) {
+    const Conv* conv = as_float_conv(*node);
+    if (conv == nullptr || !conv->epilogue.empty() || !has_dwarfing_bias(*node)) continue;
+    const Tensor& bias = node->inputs[Conv::kBias]->constant.value();
+    Value* offsets = graph.add_constant(bias.reshaped({1, bias.shape()[0], 1, 1}));
+    Value* sum =
+        graph.add(*conv, {node->inputs[0], node->inputs[Conv::kWeights]}, node->sources, node);
+    sum->producer->note = node->note;
+    // Later nodes compare their operands with this shape, so it keeps its free sizes.
+    sum->shape = node->output()->shape;
+    supersede(graph, *node, graph.add(binary(Function::add), {sum, offsets}, {}, node));
   }
 }
 

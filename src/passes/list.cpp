@@ -52,6 +52,7 @@ std::span<const Pass> pass_list() {
       Pass{"group-convolutions", group_convolutions},
       Pass{"fold-output-scales", fold_output_scales},
       Pass{"enlarge-late", enlarge_late},
+      Pass{"add-large-biases-last", add_large_biases_last},
       Pass{"order-operands", order_operands},
       Pass{"fuse-epilogues", fuse_epilogues},
       Pass{"group-convolutions", group_convolutions},

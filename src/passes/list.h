@@ -77,6 +77,8 @@ void order_operands(Graph& graph);
 void fold_output_scales(Graph& graph);
 /// Moves an upsampling or a Pad behind the work on single pixels that follows it.
 void enlarge_late(Graph& graph);
+/// Makes a bias that dwarfs its filter an addition after the convolution.
+void add_large_biases_last(Graph& graph);
 /// Moves elementwise nodes into the epilogue of the float convolution that makes their input 0.
 void fuse_epilogues(Graph& graph);
 /// Folds the scales that are left into the convolution after them.
@@ -90,7 +92,8 @@ void sort_channels(Graph& graph);
 void dissolve_gathers(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.
 void widen_transposed_convs(Graph& graph);
-/// Tells the kernels which convolutions are among the exact nodes.
+/// Tells the kernels which convolutions are among the exact nodes, or have weights of 0 that must
+/// keep an input out of a sum.
 void mark_exact_convs(Graph& graph);
 /// Orders the nodes so that each directly follows the one whose result it continues.
 void schedule_chains(Graph& graph);

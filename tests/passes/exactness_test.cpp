@@ -63,6 +63,29 @@ TEST_F(Exactness, PassesThroughFiltersOfWholeNumbers) {
               ElementsAre(false, true, true, true));
 }
 
+TEST_F(Exactness, AFilterThatIgnoresALiveChannelIsMarked) {
+  const auto with_zeros = [&](size_t first, size_t count) {
+    Value* y = trained(image());
+    std::ranges::fill(
+        y->producer->inputs[Conv::kWeights]->constant->elements<float>().subspan(first, count), 0);
+    return y;
+  };
+  EXPECT_THAT(marks({with_zeros(9, 9)}), ElementsAre(true));
+  EXPECT_THAT(marks({with_zeros(9, 8)}), ElementsAre(false));
+  EXPECT_THAT(marks({with_zeros(0, 36)}), ElementsAre(false));
+}
+
+TEST_F(Exactness, ABiasThatDwarfsItsFilterComesLast) {
+  const auto biased = [&](float bias, float weight) {
+    return node(Conv(), {free_image(4), constant({4, 4, 1, 1}, -weight, weight),
+                         constant({4}, bias, 2 * bias)});
+  };
+  EXPECT_EQ(optimized({relu(biased(500, 1))}), "Conv(add,clamp)");
+  EXPECT_EQ(optimized({add(biased(1, 1), scalar(500))}), "Conv(add)");
+  EXPECT_EQ(optimized({biased(500, 1000)}), "Conv");
+  EXPECT_EQ(optimized({biased(5, 0.001F)}), "Conv");
+}
+
 TEST_F(Exactness, ReachesTheOperandsOfAnEpilogue) {
   Value* shortcut = trained(image());
   after({fuse_epilogues, mark_exact_convs}, {floor(add(trained(image()), shortcut))});

@@ -79,6 +79,7 @@ def test_a_header_is_dropped(folder, contents):
         ["1 bear", "2 bears"],
         ["1 bear", "2 bears", "3 cubs"],
         ["0 bears", "1 bear", "2 bears"],
+        ["1 person", "2 people", "3 people"],
         ["1 sheep", "2 sheep", "3 sheep"],
         ["none", "1 bear", "2 bears"],
         ["label", "box", "tape"],

@@ -1,5 +1,7 @@
 """Each way in which a rewrite or a fast kernel could lose what the file's own operations keep."""
 
+import math
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
@@ -145,6 +147,20 @@ def test_an_outlier_stays_out_of_other_windows(outlier, anywhere):
     assert relative_l2(y, expected) < 1e-5
 
 
+def test_an_ignored_channel_hides_no_outlier(anywhere):
+    x, weights = floats(1, 32, 13, 13), TRAINED.copy()
+    x[0, 0], x[0, 1, 5, 6], weights[16:, 0] = 1e9, -1e9, 0
+    (y,) = in_a_row(x, ("Conv", weights, PADDED)).run(anywhere)
+    assert relative_l2(y[:, 16:, 7:], convolved(x, weights, 1)[:, 16:, 7:]) < 1e-5
+
+
+def test_a_large_bias_rounds_a_sum_only_once(anywhere):
+    x, bias = floats(1, 32, 9, 9), np.full(32, 900, np.float32)
+    for steps in [("Conv", TRAINED, bias)], [("Conv", TRAINED), ("Add", 900)]:
+        (y,) = in_a_row(x, *steps).run(anywhere)
+        assert_allclose(y, convolved(x, TRAINED) + 900, 0, np.spacing(f32(900)))
+
+
 @pytest.mark.parametrize(
     ("shape", "step", "expected"),
     [
@@ -242,6 +258,12 @@ def test_subnormals_count_outside_trained_layers(threads, anywhere):
 def test_tails_keep_their_digits(op_type, function, anywhere):
     x = f32([*np.linspace(-87, 87, 500), *-np.logspace(-20, 0, 50)])
     assert_allclose(single(op_type, x).run(anywhere)[0], function(x.astype(np.float64)), 1e-6)
+
+
+def test_the_tail_of_gelu_is_as_good_as_its_formula(anywhere):
+    x = f32(np.linspace(-6, -2, 200))
+    expected = [each * math.erfc(-each / math.sqrt(2)) / 2 for each in x.tolist()]
+    assert_allclose(single("Gelu", x).run(anywhere)[0], expected, 0, 2e-7)
 
 
 @pytest.mark.parametrize("op_type", ["Exp", "Softplus", "Softmax"])

@@ -366,3 +366,30 @@ def test_l2_normalization_ignores_its_activation(device):
     assert_agree(
         run_dwell(b.finish(), [x], device), [x / np.linalg.norm(x, axis=-1, keepdims=True)]
     )
+
+
+def test_softmax_takes_differences_before_beta(device):
+    b = Builder()
+    b.add("SOFTMAX", [b.input((3, 9))], filled("SoftmaxOptions", beta=0.7))
+    b.feeds[0] += 1e5
+    assert_like_litert(b, device)
+
+
+def test_floor_division_takes_the_true_floor(device):
+    b = Builder()
+    b.add("FLOOR_DIV", [b.input((4,)), b.constant(np.float32([0.1]))])
+    b.feeds[0][:] = 1, 2, 3, 10
+    assert run_dwell(b.finish(), b.feeds, device)[0].tolist() == [9, 19, 29, 99]
+    assert_like_litert(b, device)
+
+
+@pytest.mark.parametrize(("start", "count"), [(-8, 0), (-7, 1), (9, 7)])
+@pytest.mark.parametrize("end_mask", [0, 1])
+def test_a_backward_slice_from_before_the_front_is_empty(device, start, count, end_mask):
+    b = Builder()
+    bounds = [b.integers([each]) for each in (start, -100, -1)]
+    b.add(
+        "STRIDED_SLICE", [b.input((7,)), *bounds], filled("StridedSliceOptions", endMask=end_mask)
+    )
+    assert run_dwell(b.finish(), b.feeds, device)[0].shape == (count,)
+    assert_like_litert(b, device)

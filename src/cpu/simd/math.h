@@ -1,5 +1,6 @@
 // Transcendental functions on vectors, to a relative error of about 1e-6 where the argument is
-// below 16 in magnitude. They keep a NaN, and reach their limits at the infinities.
+// below 16 in magnitude, but for GELU's tail. They keep a NaN, and reach their limits at the
+// infinities.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -99,11 +100,12 @@ DWELL_INLINE V::F erf(V::F x) {
   return abs(x) < 0.5F ? series : with_sign_of(x, 1.F - tail * exp2(x * x * -kLog2OfE));
 }
 
-/// The normal distribution's tail is 2 to the power of a minimax fit, which makes the result's
-/// absolute error less than 1e-6.
+/// The normal distribution's tail is 2 to the power of a minimax fit, to an absolute error of 2e-8
+/// in the result. That is less than 1 + erf leaves of it.
 DWELL_INLINE V::F gelu(V::F x) {
-  const V::F tail = exp2(polynomial(abs(x), -1.F, -1.15105927F, -0.459416388F, -0.0523294192F,
-                                    0.00727389438F, -0.000498790757F));
+  const V::F tail =
+      exp2(polynomial(abs(x), -1.F, -1.15110698F, -0.459189024F, -0.0525623451F, 0.00716727901F,
+                      -0.000221173552F, -0.000149778683F, 3.1458196e-05F, -2.15602885e-06F));
   return x * (x < 0 ? tail : 1.F - tail);
 }
 

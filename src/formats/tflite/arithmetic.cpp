@@ -32,7 +32,12 @@ void add_n(Operation& op) {
 }
 
 void floor_div(Operation& op) {
-  op.set_real(add_floor_division(op.builder(), op.real(0), op.real(1)));
+  const Builder builder = op.builder();
+  Value* x = op.real(0);
+  // LiteRT divides floats in float64, where 1 / 0.1f is still below 10.
+  const DType wide = is_float(x->dtype) ? DType::f64 : x->dtype;
+  Value* y = add_floor_division(builder, builder.cast(x, wide), builder.cast(op.real(1), wide));
+  op.set_real(builder.cast(y, x->dtype));
 }
 
 void elu(Operation& op) { op.set_real(add_elu(op.builder(), op.real(0), 1)); }

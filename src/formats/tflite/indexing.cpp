@@ -201,15 +201,22 @@ void strided_slice(Operation& op) {
     Value* start = has(options.begin_mask(), entry) ? builder.list({step > 0 ? 0 : -1})
                                                     : entry_of(op, 1, entry, count);
     const auto after = [&](Value* size) { return builder.combine(Function::add, start, size); };
+    // Going backwards from before the front leaves nothing, where a Slice would start at 0.
+    const auto unless_past_front = [&](Value* end) {
+      if (step > 0 || has(options.begin_mask(), entry)) return end;
+      Value* wrapped = after(builder.size_along(op.stored(0), axis));
+      Value* zero = builder.list({0});
+      return builder.where(builder.compare(Compare::Kind::less, wrapped, zero), zero, end);
+    };
     if (has(options.shrink_axis_mask(), entry)) {
       Value* is_last = builder.compare(Compare::Kind::equal, start, builder.list({-1}));
       cuts.add(axis, start, builder.where(is_last, builder.list({kFar}), after(builder.list({1}))));
       dropped.push_back(axis);
     } else if (!has(options.end_mask(), entry)) {
       Value* end = entry_of(op, 2, entry, count);
-      cuts.add(axis, start, options.offset() ? after(end) : end, step);
+      cuts.add(axis, start, unless_past_front(options.offset() ? after(end) : end), step);
     } else if (known_integers(*start) != Shape{0} || step != 1) {
-      cuts.add(axis, start, builder.list({step > 0 ? kFar : -kFar}), step);
+      cuts.add(axis, start, unless_past_front(builder.list({step > 0 ? kFar : -kFar})), step);
     }
     ++axis;
   }

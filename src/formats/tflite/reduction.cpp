@@ -4,6 +4,7 @@
 
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
+#include "graph/tensors.h"
 #include "ops/elementwise.h"
 #include "ops/reshape.h"
 #include "ops/sequence.h"
@@ -39,6 +40,11 @@ Translator arg_extreme(bool smallest) {
 void softmax(Operation& op) {
   const float beta = op.options<schema::SoftmaxOptions>().beta();
   Value* x = op.real(0);
+  // The product would round large logits, whose differences are all that counts.
+  if (beta != 1 && is_float(op.stored(0)->dtype)) {
+    const Builder builder = op.builder();
+    x = builder.combine(Function::sub, x, builder.reduce(Reduce::Kind::max, x, {-1}));
+  }
   if (beta != 1) x = op.add(unary(Function::affine, beta), {x});
   op.set_real(op.add(Softmax(), {x}));
 }
