@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <ranges>
 
+#include "cpu/x86_features.h"
 #include "graph/errors.h"
 #include "graph/lasting.h"
 
@@ -54,17 +55,13 @@ std::bitset<16> supported_targets() {
   const auto set = [&](Target target, bool on) { supported[static_cast<size_t>(target)] = on; };
   set(kLimits[0].best, true);
 #ifdef __x86_64__
-#define DWELL_HAS(feature) (__builtin_cpu_supports(feature) != 0)
-  const bool avx2 = DWELL_HAS("avx2") && DWELL_HAS("fma") && DWELL_HAS("bmi2");
-  const bool avx512 = avx2 && DWELL_HAS("avx512f") && DWELL_HAS("avx512bw") &&
-                      DWELL_HAS("avx512dq") && DWELL_HAS("avx512vl");
-  set(Target::avx2, avx2);
-  set(Target::avxvnni, avx2 && DWELL_HAS("avxvnni"));
-  set(Target::avx512, avx512);
-  set(Target::avx512half, avx512 && DWELL_HAS("avx512vnni"));
-  set(Target::avx512vnni, avx512 && DWELL_HAS("avx512vnni"));
-  set(Target::avx512bf16, avx512 && DWELL_HAS("avx512bf16"));
-#undef DWELL_HAS
+  const X86Features& features = x86_features();
+  set(Target::avx2, features.avx2);
+  set(Target::avxvnni, features.avxvnni);
+  set(Target::avx512, features.avx512);
+  set(Target::avx512half, features.avx512vnni);
+  set(Target::avx512vnni, features.avx512vnni);
+  set(Target::avx512bf16, features.avx512bf16);
 #elif defined(__aarch64__)
   // The kernel reports only what all the cores have, big and little.
   set(Target::neondot, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);

@@ -1,6 +1,7 @@
 #include "cpu/kernels/lookup.h"
 #include "cpu/simd/runs.h"
 #include "cpu/simd/table.h"
+#include "cpu/x86_features.h"
 
 namespace dwell::cpu {
 namespace {
@@ -28,9 +29,7 @@ template <>
 LookupRoutines lookup_routines<kTarget>() {
   LookupRoutines routines{.plain = look_up<ByteTable>};
 #if DWELL_BITS == 512
-  if (static_cast<bool>(__builtin_cpu_supports("avx512vbmi"))) {
-    routines.vbmi = look_up<VbmiByteTable>;
-  }
+  if (x86_features().avx512vbmi) routines.vbmi = look_up<VbmiByteTable>;
 #endif
   return routines;
 }

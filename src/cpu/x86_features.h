@@ -1,0 +1,21 @@
+// What the processor has and the system has switched on, by CPUID and XGETBV. g++ 12's
+// __builtin_cpu_supports finds nothing unless the vendor is Intel or AMD.
+#pragma once
+
+namespace dwell::cpu {
+
+struct X86Features {
+  /// With FMA and BMI2.
+  bool avx2 = false;
+  bool avxvnni = false;
+  /// F, BW, DQ and VL.
+  bool avx512 = false;
+  bool avx512vnni = false;
+  bool avx512bf16 = false;
+  bool avx512vbmi = false;
+};
+
+/// None on another architecture.
+const X86Features& x86_features();
+
+}  // namespace dwell::cpu
