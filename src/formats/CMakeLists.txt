@@ -5,7 +5,7 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 foreach(schema metadata schema)
   add_custom_command(
     OUTPUT ${generated}/formats/tflite/${schema}_generated.h
-    COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated}/formats/tflite
+    COMMAND flatbuffers::flatc --cpp --scoped-enums --reflect-types -o ${generated}/formats/tflite
             ${CMAKE_CURRENT_SOURCE_DIR}/tflite/${schema}.fbs
     DEPENDS tflite/${schema}.fbs)
   target_sources(dwell_formats PRIVATE ${generated}/formats/tflite/${schema}_generated.h)

@@ -16,7 +16,7 @@ file(GLOB schemas CONFIGURE_DEPENDS ${src}/formats/tflite/*.fbs)
 foreach(schema ${schemas})
   cmake_path(GET schema STEM name)
   add_custom_command(OUTPUT formats/tflite/${name}_generated.h DEPENDS ${schema}
-                     COMMAND ${FLATC} --cpp --scoped-enums -o formats/tflite ${schema})
+                     COMMAND ${FLATC} --cpp --scoped-enums --reflect-types -o formats/tflite ${schema})
   target_sources(engine PRIVATE formats/tflite/${name}_generated.h)
 endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)

@@ -186,6 +186,9 @@ void transpose_conv(Operation& op) {
 
 void mediapipe_transpose_conv(Operation& op) {
   const auto [padding, stride_w, stride_h] = op.raw_options<3>();
+  const bool has_activation = op.custom_options().size() >= 4 * sizeof(int32_t);
+  require<UnsupportedError>(!has_activation || op.raw_options<4>()[3] == 0,
+                            "a fused activation is not supported");
   const bool same = mediapipe_padding(padding) == schema::Padding::SAME;
   Value* x = op.to_channels_first(op.real(0));
   Value* weights = op.to_channels_first(real_weights(op, {}));

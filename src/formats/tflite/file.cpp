@@ -8,9 +8,7 @@ namespace {
 constexpr uint32_t kOldestVersion = 3;
 
 const schema::Model* verified(Bytes bytes) {
-  // Large buffers and a zip of labels may follow the flatbuffer, even beyond its size limit.
-  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
-  flatbuffers::Verifier verifier(bytes.data(), size);
+  flatbuffers::Verifier verifier = verifier_for(bytes);
   require(schema::VerifyModelBuffer(verifier), "the TFLite file is damaged or cut off");
   return schema::GetModel(bytes.data());
 }
@@ -20,6 +18,11 @@ const schema::Model* verified(Bytes bytes) {
 bool has_identifier(Bytes flatbuffer, const char* identifier) {
   return flatbuffer.size() >= sizeof(flatbuffers::uoffset_t) + flatbuffers::kFileIdentifierLength &&
          flatbuffers::BufferHasIdentifier(flatbuffer.data(), identifier);
+}
+
+flatbuffers::Verifier verifier_for(Bytes file) {
+  // Large buffers and a zip of labels may follow the flatbuffer, even beyond its size limit.
+  return {file.data(), std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1)};
 }
 
 File::File(Bytes bytes) : bytes_(bytes), model_(verified(bytes)) {

@@ -15,6 +15,7 @@ namespace dwell::tflite {
 using Bytes = std::span<const uint8_t>;
 
 bool has_identifier(Bytes flatbuffer, const char* identifier);
+flatbuffers::Verifier verifier_for(Bytes file);
 
 /// A verified flatbuffer, and whatever follows it in the file.
 class File {

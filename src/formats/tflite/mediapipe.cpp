@@ -79,7 +79,10 @@ void max_pool_with_argmax(Operation& op) {
 }
 
 void max_unpool(Operation& op) {
-  const auto [rows, columns] = pool_options(op).window.axes;
+  const auto [window, activation] = pool_options(op);
+  require<UnsupportedError>(activation == schema::Activation::NONE,
+                            "a fused activation is not supported");
+  const auto [rows, columns] = window.axes;
   require<UnsupportedError>(rows.size == rows.stride && columns.size == columns.stride,
                             "a stride other than the window's size is not supported");
   Resize repeat;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/tflite/metadata.h"
+#include "formats/tflite/options.h"
 #include "formats/tflite/translators.h"
 #include "formats/unsupported.h"
 
@@ -40,6 +41,7 @@ Graph read(const File& file, const std::map<int64_t, Shape>& input_shapes) {
     const std::string type = file.type_of(*entry);
     try {
       Operation operation(file, *entry, tensors, graph);
+      check_options(file, *entry, operation);
       translators().at(type)(operation);
       const Shape outputs = integers(entry->outputs());
       if (outputs.size() == 1) tensors.writer(outputs[0]) = entry;
