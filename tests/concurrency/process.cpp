@@ -11,7 +11,9 @@
 #include <fstream>
 #include <latch>
 #include <map>
+#include <optional>
 #include <thread>
+#include <utility>
 
 #include "graph/errors.h"
 
@@ -22,14 +24,18 @@ constexpr std::chrono::seconds kPatience(60);
 
 /// How often each worker has gone to sleep, once all stay asleep.
 std::map<pid_t, std::string> naps_at_rest() {
-  std::map<pid_t, std::string> naps;
+  std::optional<std::map<pid_t, std::string>> naps;
   EXPECT_TRUE(eventually([&] {
-    const auto earlier = naps;
-    for (const pid_t worker : workers())
-      naps[worker] = status_of(worker, "voluntary_ctxt_switches");
-    return naps == earlier && std::ranges::all_of(workers(), is_asleep);
+    const auto earlier = std::exchange(naps, std::nullopt);
+    // In this order, as a nap is counted only when it begins.
+    if (!std::ranges::all_of(workers(), is_asleep)) return false;
+    naps.emplace();
+    for (const pid_t worker : workers()) {
+      (*naps)[worker] = status_of(worker, "voluntary_ctxt_switches");
+    }
+    return naps == earlier;
   })) << "a worker never rests";
-  return naps;
+  return naps.value_or(std::map<pid_t, std::string>());
 }
 
 }  // namespace
@@ -98,7 +104,12 @@ std::vector<pid_t> workers() {
   return found;
 }
 
-bool is_asleep(pid_t thread) { return status_of(thread, "State") == "S"; }
+bool is_asleep(pid_t thread) {
+  // The state also reads S for a thread that lost its CPU on the way to sleep. This file does not.
+  std::string call;
+  std::ifstream(text("/proc/self/task/", thread, "/syscall")) >> call;
+  return call != "running" && status_of(thread, "State") == "S";
+}
 
 int workers_woken_by(const std::function<void()>& work) {
   auto before = naps_at_rest();
