@@ -36,7 +36,9 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, Mode
   command->add_option("--precision", options.load.precision, "The precision of float layers")
       ->check(CLI::IsMember({"f32", "f16", "bf16"}))
       ->capture_default_str();
-  command->add_option("--memory-limit", options.load.memory_limit, "As 500MiB. Default: 8GiB")
+  command
+      ->add_option("--memory-limit", options.load.memory_limit,
+                   "As 500MiB. Default: 8GiB, or 3/4 of the cgroup's limit")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->type_name("SIZE")
       ->check(CLI::PositiveNumber.description(""));

@@ -25,8 +25,9 @@ struct LoadOptions {
   std::vector<std::string> outputs;
   /// A folder that receives the graph after each pass, as text and Graphviz files.
   std::filesystem::path dump_passes;
-  /// The bytes of tensors, weights and arenas that loading, or any one run, may allocate.
-  int64_t memory_limit = int64_t{8} << 30;
+  /// The bytes of tensors, weights and arenas that loading, or any one run, may allocate. 0 takes
+  /// 8 GiB, or three quarters of the cgroup's limit if that is less.
+  int64_t memory_limit = 0;
 };
 
 /// A size, or the name of a free dimension.

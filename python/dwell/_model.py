@@ -138,7 +138,8 @@ def load(
         threads: By default DWELL_THREADS, or else every core that the process may use.
         precision: "f32", "f16" (GPU) or "bf16" (CPU). Layers in 8 bits stay in 8 bits.
         outputs: Names of any tensors in the file, to return in place of its outputs.
-        memory_limit: The bytes that loading, or any one run, may allocate. By default 8 GiB.
+        memory_limit: The bytes that loading, or any one run, may allocate. By default 8 GiB, or
+            three quarters of the cgroup's limit if that is less.
     """
     if isinstance(outputs, str):
         raise _core.InputError(f"outputs must be a list of names, such as [{outputs!r}]")

@@ -53,8 +53,8 @@ void bind_errors(nb::module_& module) {
 
 void make_options(LoadOptions* self, const std::string& device, int threads,
                   const std::string& precision, const nb::list& outputs, int64_t memory_limit) {
-  LoadOptions options{.device = device, .threads = threads, .precision = precision};
-  if (memory_limit != 0) options.memory_limit = memory_limit;
+  LoadOptions options{
+      .device = device, .threads = threads, .precision = precision, .memory_limit = memory_limit};
   for (const nb::handle name : outputs) options.outputs.push_back(from_str(name));
   new (self) LoadOptions(std::move(options));
 }

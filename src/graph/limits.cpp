@@ -18,6 +18,12 @@ thread_local MemoryLimit* innermost_limit = nullptr;
 
 }  // namespace
 
+int64_t default_memory_limit(std::optional<int64_t> process_limit) {
+  constexpr int64_t kLargestDefault = int64_t{8} << 30;
+  // The last quarter is for what a run does not count: the program, the model and the inputs.
+  return process_limit ? std::min(kLargestDefault, *process_limit / 4 * 3) : kLargestDefault;
+}
+
 MemoryLimit::MemoryLimit(int64_t bytes)
     : limit_(bytes), outer_(std::exchange(innermost_limit, this)) {}
 

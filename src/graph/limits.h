@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "dwell/tensor.h"
@@ -13,6 +14,9 @@ inline constexpr size_t kMostAxes = 32;
 inline constexpr size_t kMostNodes = 1'000'000;
 /// No axis is longer and no tensor larger, so sums of sizes cannot overflow.
 inline constexpr int64_t kLargestSize = int64_t{1} << 40;
+
+/// 8 GiB, or less where the system would kill the process beyond `process_limit` bytes.
+int64_t default_memory_limit(std::optional<int64_t> process_limit);
 
 /// Bounds what this thread allocates and computes. A model sets one for each load and each run,
 /// so neither another thread's run nor the results that a caller keeps can make a run fail.

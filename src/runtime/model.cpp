@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/cgroup.h"
 #include "formats/read.h"
 #include "graph/errors.h"
 #include "graph/limits.h"
@@ -22,11 +23,17 @@ namespace {
 // This bounds the memory of a model whose input sizes keep changing.
 constexpr size_t kCachedPlans = 8;
 
+int64_t memory_limit_of(const LoadOptions& options) {
+  require<InputError>(options.memory_limit >= 0, "the memory limit must not be negative, but is ",
+                      options.memory_limit);
+  return options.memory_limit > 0 ? options.memory_limit
+                                  : default_memory_limit(cpu::cgroup_memory_limit());
+}
+
 /// Holds `work` to the limit, and makes running out of memory an `Error`.
 template <class Work>
 auto guard_memory(int64_t limit, Work work) {
   return report_out_of_memory([&] {
-    require<InputError>(limit > 0, "the memory limit must be positive, but is ", limit);
     const MemoryLimit scope(limit);
     return work();
   });
@@ -51,8 +58,9 @@ double median(std::vector<double> samples) {
 
 class Model::Impl {
  public:
-  Impl(std::unique_ptr<Engine> engine, const ModelFile& file, const LoadOptions& options)
-      : memory_limit(options.memory_limit),
+  Impl(std::unique_ptr<Engine> engine, const ModelFile& file, const LoadOptions& options,
+       int64_t limit)
+      : memory_limit(limit),
         graph_(read_graph(file, options, engine->optimizes(), metadata_)),
         signature_(graph_),
         engine_(with_host_tail(std::move(engine), graph_)),
@@ -95,9 +103,10 @@ LoadedModel LoadedModel::from(const std::filesystem::path& path, const LoadOptio
   return report_out_of_memory([&] {
     std::unique_ptr<Engine> engine = open_engine(options);
     try {
-      return guard_memory(options.memory_limit, [&] {
+      const int64_t limit = memory_limit_of(options);
+      return guard_memory(limit, [&] {
         ModelFile file = open_model(path);
-        auto impl = std::make_shared<Model::Impl>(std::move(engine), file, options);
+        auto impl = std::make_shared<Model::Impl>(std::move(engine), file, options, limit);
         return LoadedModel{Model(std::move(impl)), std::move(file)};
       });
     } catch (const Error&) {
@@ -107,8 +116,9 @@ LoadedModel LoadedModel::from(const std::filesystem::path& path, const LoadOptio
 }
 
 LoadedModel LoadedModel::from(ModelFile file, const LoadOptions& options) {
-  auto impl = guard_memory(options.memory_limit, [&] {
-    return std::make_shared<Model::Impl>(open_engine(options), file, options);
+  const int64_t limit = report_out_of_memory([&] { return memory_limit_of(options); });
+  auto impl = guard_memory(limit, [&] {
+    return std::make_shared<Model::Impl>(open_engine(options), file, options, limit);
   });
   return {Model(std::move(impl)), std::move(file)};
 }
@@ -140,8 +150,10 @@ std::map<std::string, Tensor> Model::run(const std::map<std::string, Tensor>& in
 }
 
 std::vector<Tensor> Model::operator()(std::span<const Tensor> inputs) const {
-  return guard_memory(impl_->memory_limit,
-                      [&] { return impl_->runner_on(inputs)->run(inputs, {}); });
+  return guard_memory(impl_->memory_limit, [&] {
+    std::vector<Tensor> outputs = impl_->runner_on(inputs)->run(inputs, {});
+    return outputs;
+  });
 }
 
 Explanation Model::explain(const std::map<std::string, Shape>& shapes) const {

@@ -1,13 +1,18 @@
-"""What a process may do around its models: exit, run short of memory, and narrow its CPUs."""
+"""What a process may do around its models: exit, run short of memory, and have few or odd CPUs."""
 
+import json
 import os
+import pickle
+import platform
+import shutil
 import subprocess
 import sys
 import textwrap
 
 import pytest
 
-from fronts import convolution, saved
+import dwell
+from fronts import PROGRAM, convolution, saved
 
 PRELUDE = """
 import os, resource, sys, threading, time
@@ -106,6 +111,37 @@ def test_a_model_outlives_a_full_address_space(run_script):
     assert output == ["True", "0", "refused", "refused", "True", "1", "True"]
 
 
+def test_the_default_memory_limit_follows_the_cgroup(tmp_path):
+    """In a private view of the mounts, a folder stands in for the cgroups of either version."""
+    groups = tmp_path / "groups"
+    (groups / "memory").mkdir(parents=True)
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        (groups / name).write_text("4000000\n")
+    mount = 'mount --bind "$0" /sys/fs/cgroup && exec "$@"'
+
+    def confined(*command):
+        command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, groups, *command]
+        return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+    if confined("grep", " /sys/fs/cgroup.* - cgroup", "/proc/self/mountinfo").returncode != 0:
+        pytest.skip("needs cgroups, and the right to make a namespace")
+    path = saved(tmp_path / "conv.onnx", convolution([1, 8, 512, 512]))
+    stored = saved(tmp_path / "model.pickle", pickle.dumps(dwell.load(path)))
+    script = textwrap.dedent("""
+        import pickle, sys, dwell, dwell.compat.onnxruntime as ort
+        path, stored = sys.argv[1:]
+        dwell.load(path, memory_limit=1 << 30)
+        for load in (dwell.load, ort.InferenceSession, lambda _: pickle.load(open(stored, "rb"))):
+            try:
+                load(path)
+            except Exception as error:
+                print(error)
+    """)
+    refusal = "but the memory limit is 3000000"
+    assert confined(sys.executable, "-c", script, path, stored).stdout.count(refusal) == 3
+    assert refusal in confined(PROGRAM, "explain", path).stderr
+
+
 def test_a_model_takes_no_more_threads_than_the_mask_has_cpus(run_script):
     output = run_script("""
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
@@ -114,3 +150,25 @@ def test_a_model_takes_no_more_threads_than_the_mask_has_cpus(run_script):
             print(dwell.load(path, threads=8).explain({"x": x.shape})["threads"])
     """)
     assert output == ["1", "8"]
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user"
+)
+@pytest.mark.parametrize(
+    ("processor", "expected"),
+    [
+        ("Dhyana", "avx2"),
+        ("Haswell,vendor=CentaurHauls", "avx2"),
+        ("Haswell,vendor=  Shanghai  ", "avx2"),
+        ("Haswell,-xsave", "portable"),
+        ("Haswell,-fma", "portable"),
+        ("Nehalem", "portable"),
+    ],
+)
+def test_kernels_follow_the_features_of_any_vendor(tmp_path, processor, expected):
+    path = saved(tmp_path / "conv.onnx", convolution())
+    command = ["qemu-x86_64", "-cpu", processor, PROGRAM, "explain", path, "--json"]
+    environment = os.environ | {"DWELL_MAX_ISA": ""}
+    result = subprocess.run(command, capture_output=True, env=environment, check=True)
+    assert json.loads(result.stdout)["isa"] == expected

@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
+#include "cpu/cgroup.h"
+#include "cpu/system_file.h"
 #include "cpu/threads/affinity.h"
-#include "cpu/threads/quota.h"
-#include "cpu/threads/system_file.h"
 #include "graph/errors.h"
 
 namespace dwell::cpu {
@@ -30,7 +30,7 @@ int physical_cores() {
 
 int usable_cpus() {
   const int64_t in_mask = Affinity::of_this_thread().count();
-  return static_cast<int>(std::min(in_mask, cgroup_quota().value_or(in_mask)));
+  return static_cast<int>(std::min(in_mask, cgroup_cpu_quota().value_or(in_mask)));
 }
 
 int default_thread_count() {

@@ -1,4 +1,4 @@
-#include "cpu/threads/quota.h"
+#include "cpu/cgroup.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "graph/errors.h"
+#include "graph/limits.h"
 
 namespace dwell::cpu {
 namespace {
@@ -37,7 +38,8 @@ class Quota : public ::testing::Test {
   void limit_v2(const std::string& folder, const std::string& limit) const {
     add("/sys/fs/cgroup/" + folder + "/cpu.max", limit);
   }
-  std::optional<int64_t> quota() const { return cgroup_quota(root_); }
+  std::optional<int64_t> quota() const { return cgroup_cpu_quota(root_); }
+  std::optional<int64_t> memory() const { return cgroup_memory_limit(root_); }
 
  private:
   std::string root_ = text(::testing::TempDir(), "dwell-cgroups-", getpid());
@@ -122,6 +124,43 @@ TEST_F(Quota, IsAbsentWhereFilesAreMissingOrMakeNoSense) {
   limit_v2("a", "100000 0");
   limit_v2("a/b", "99999999999999999999 100000");
   EXPECT_EQ(quota(), std::nullopt);
+}
+
+using MemoryQuota = Quota;
+
+TEST_F(MemoryQuota, OfVersion1IsTheTightestOnTheWayOrAboveTheMount) {
+  mount_v1("cpu");
+  mount_v1("memory", "/pod");
+  join("5:cpu:/other");
+  join("4:memory:/pod/a/b");
+  const std::string top = "/sys/fs/cgroup/memory";
+  add(top + "/other/memory.limit_in_bytes", "1000");
+  add(top + "/a/b/memory.limit_in_bytes", "9223372036854771712");
+  add(top + "/a/b/memory.stat", "cache 5\nhierarchical_memory_limit 9223372036854771712");
+  EXPECT_EQ(memory(), std::nullopt);
+  add(top + "/a/memory.limit_in_bytes", "6000000000");
+  EXPECT_EQ(memory(), 6'000'000'000);
+  add(top + "/memory.stat", "cache 5\nhierarchical_memory_limit 4096\nhierarchical_memsw_limit 7");
+  EXPECT_EQ(memory(), 4096);
+  EXPECT_EQ(quota(), std::nullopt);
+}
+
+TEST_F(MemoryQuota, OfVersion2IsTheTightestOnTheWay) {
+  mount_v2();
+  join("0::/a/b");
+  add("/sys/fs/cgroup/a/b/memory.max", "max");
+  add("/sys/fs/cgroup/a/sibling/memory.max", "1000");
+  EXPECT_EQ(memory(), std::nullopt);
+  add("/sys/fs/cgroup/memory.max", "900000");
+  EXPECT_EQ(memory(), 900'000);
+  add("/sys/fs/cgroup/a/memory.max", "500000");
+  EXPECT_EQ(memory(), 500'000);
+}
+
+TEST(DefaultMemoryLimit, LeavesTheProcessAQuarterOfItsCgroup) {
+  EXPECT_EQ(default_memory_limit(std::nullopt), int64_t{8} << 30);
+  EXPECT_EQ(default_memory_limit(int64_t{64} << 30), int64_t{8} << 30);
+  EXPECT_EQ(default_memory_limit(512 << 20), 384 << 20);
 }
 
 }  // namespace

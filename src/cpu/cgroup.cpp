@@ -1,13 +1,13 @@
 // /proc/self/cgroup names the process's group in each hierarchy. /proc/self/mountinfo says where a
 // hierarchy is mounted, and from which group down: a container often sees only its own.
-#include "cpu/threads/quota.h"
+#include "cpu/cgroup.h"
 
 #include <algorithm>
 #include <charconv>
 #include <string_view>
 #include <vector>
 
-#include "cpu/threads/system_file.h"
+#include "cpu/system_file.h"
 
 namespace dwell::cpu {
 namespace {
@@ -22,8 +22,8 @@ std::vector<std::string_view> split(std::string_view whole, char separator) {
   return parts;
 }
 
-bool lists_cpu(std::string_view controllers) {
-  return std::ranges::count(split(controllers, ','), "cpu") > 0;
+bool lists(std::string_view controllers, std::string_view controller) {
+  return std::ranges::count(split(controllers, ','), controller) > 0;
 }
 
 /// The number that `digits` starts with, or 0.
@@ -48,11 +48,12 @@ std::string unescaped(std::string_view field) {
 }
 
 /// Each line is "NUMBER:CONTROLLERS:GROUP", where version 2 lists no controller.
-std::string_view own_group(std::string_view groups, bool is_v2) {
+std::string_view own_group(std::string_view groups, std::string_view controller, bool is_v2) {
   for (std::string_view line : split(groups, '\n')) {
     line.remove_prefix(line.find(':') + 1);
     const size_t colon = line.find(':');
-    if (is_v2 ? colon == 0 : lists_cpu(line.substr(0, colon))) return line.substr(colon + 1);
+    if (is_v2 ? colon == 0 : lists(line.substr(0, colon), controller))
+      return line.substr(colon + 1);
   }
   return {};
 }
@@ -78,9 +79,29 @@ std::optional<int64_t> quota_in(const std::string& folder, bool is_v2) {
   return ((quota - 1) / period) + 1;
 }
 
-}  // namespace
+/// No limit reads as "max" in version 2, and as nearly 2^63 in version 1.
+std::optional<int64_t> memory_limit_in(const std::string& folder, bool is_v2) {
+  constexpr int64_t kUnlimited = int64_t{1} << 62;
+  int64_t least = kUnlimited;
+  const auto consider = [&](std::string_view digits) {
+    if (const int64_t limit = leading_number(digits); limit > 0) least = std::min(least, limit);
+  };
+  consider(read_system_file(folder + (is_v2 ? "/memory.max" : "/memory.limit_in_bytes")));
+  if (!is_v2) {
+    // This covers the parents that a container does not see.
+    constexpr std::string_view kInherited = "hierarchical_memory_limit ";
+    const std::string statistics = read_system_file(folder + "/memory.stat");
+    for (const std::string_view line : split(statistics, '\n')) {
+      if (line.starts_with(kInherited)) consider(line.substr(kInherited.size()));
+    }
+  }
+  return least < kUnlimited ? std::optional(least) : std::nullopt;
+}
 
-std::optional<int64_t> cgroup_quota(const std::string& root) {
+using ReadLimit = std::optional<int64_t> (*)(const std::string& folder, bool is_v2);
+
+std::optional<int64_t> tightest_limit(const std::string& root, std::string_view controller,
+                                      ReadLimit limit_in) {
   const std::string groups = read_system_file(root + "/proc/self/cgroup");
   const std::string mounts = read_system_file(root + "/proc/self/mountinfo");
   std::optional<int64_t> tightest;
@@ -89,14 +110,14 @@ std::optional<int64_t> cgroup_quota(const std::string& root) {
     const bool is_v2 = line.find(" - cgroup2 ") != line.npos;
     if (!is_v2 && line.find(" - cgroup ") == line.npos) continue;
     const std::vector<std::string_view> fields = split(line, ' ');
-    if (fields.size() < 5 || (!is_v2 && !lists_cpu(fields.back()))) continue;
-    const auto way = way_down(unescaped(fields[3]), own_group(groups, is_v2));
+    if (fields.size() < 5 || (!is_v2 && !lists(fields.back(), controller))) continue;
+    const auto way = way_down(unescaped(fields[3]), own_group(groups, controller, is_v2));
     if (!way) continue;
 
     std::string folder = root + unescaped(fields[4]);
     const auto consider = [&] {
-      const std::optional<int64_t> quota = quota_in(folder, is_v2);
-      if (quota && (!tightest || quota < tightest)) tightest = quota;
+      const std::optional<int64_t> limit = limit_in(folder, is_v2);
+      if (limit && (!tightest || limit < tightest)) tightest = limit;
     };
     consider();
     for (const std::string_view name : *way) {
@@ -105,6 +126,16 @@ std::optional<int64_t> cgroup_quota(const std::string& root) {
     }
   }
   return tightest;
+}
+
+}  // namespace
+
+std::optional<int64_t> cgroup_cpu_quota(const std::string& root) {
+  return tightest_limit(root, "cpu", quota_in);
+}
+
+std::optional<int64_t> cgroup_memory_limit(const std::string& root) {
+  return tightest_limit(root, "memory", memory_limit_in);
 }
 
 }  // namespace dwell::cpu
