@@ -11,7 +11,7 @@ from pathlib import Path
 
 import dwell
 from bench import calls as python_calls
-from bench import families, growth, ocr, serving, sizes, widths
+from bench import families, growth, ocr, resident, serving, sizes, widths
 from bench.answers import Answers
 from bench.contest import checked_call, contest, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session
@@ -189,6 +189,12 @@ def _memory(settings: Settings) -> Iterator[Table]:
             yield sizes.measure_sizes(entry, threads, settings.seconds)
 
 
+def _resident(settings: Settings) -> Iterator[Table]:
+    for entry in settings.suite:
+        if entry.name == resident.NETWORK:
+            yield resident.measure(entry.path)
+
+
 def _families(settings: Settings) -> Iterator[Table]:
     threads = settings.threads[0]
     yield families.measure_families(settings.families, settings.cache, threads, settings.seconds)
@@ -221,4 +227,5 @@ SECTIONS: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "growth": _growth,
     "batch": _batch,
     "memory": _memory,
+    "resident": _resident,
 }

@@ -7,6 +7,7 @@
 #include "cpu/chain/fusion.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
+#include "cpu/pages.h"
 #include "graph/errors.h"
 
 namespace dwell::cpu {
@@ -41,7 +42,8 @@ class CpuDevice final : public Device {
   std::vector<const dwell::Kernel*> kernels_;
   std::mutex context_mutex_;
   Context context_;
-  Workspaces workspaces_;
+  /// The memory of runs, shared by all the plans.
+  BlockPool workspaces_{allocate_pages};
   Crowding crowding_;
 };
 

@@ -17,7 +17,7 @@ std::byte* bytes_of(const Tensor& tensor) {
 
 class TaskList final : public Executable {
  public:
-  TaskList(const Plan& plan, Context& context, Workspaces& workspaces, Crowding crowding)
+  TaskList(const Plan& plan, Context& context, BlockPool& workspaces, Crowding crowding)
       : plan_(plan), workspaces_(workspaces), crowding_(crowding) {
     int64_t shared_scratch = 0;
     for (const Step& step : plan.steps) {
@@ -43,8 +43,8 @@ class TaskList final : public Executable {
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            std::span<double> seconds) const override {
     Team team(static_cast<int>(threads_), crowding_);
-    Workspaces::Lease workspace(workspaces_, scratch_offset_ + (threads_ * scratch_pitch_));
-    std::byte* const memory = workspace.data();
+    const auto workspace = workspaces_.borrow(scratch_offset_ + (threads_ * scratch_pitch_));
+    auto* const memory = static_cast<std::byte*>(workspace.data());
     const std::span buffers(reinterpret_cast<std::byte**>(memory), plan_.buffers.size());
     const Frame frame{buffers, team, memory + shared_offset_, memory + scratch_offset_,
                       scratch_pitch_};
@@ -93,7 +93,7 @@ class TaskList final : public Executable {
   }
 
   const Plan& plan_;
-  Workspaces& workspaces_;
+  BlockPool& workspaces_;
   Crowding crowding_;
   std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<Subnormals> subnormals_;
@@ -110,7 +110,7 @@ class TaskList final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            Workspaces& workspaces, Crowding crowding) {
+                                            BlockPool& workspaces, Crowding crowding) {
   return std::make_unique<TaskList>(plan, context, workspaces, crowding);
 }
 

@@ -4,13 +4,13 @@
 
 #include "cpu/context.h"
 #include "cpu/threads/count.h"
-#include "cpu/workspaces.h"
+#include "plan/block_pool.h"
 #include "plan/device.h"
 
 namespace dwell::cpu {
 
 /// Prepares each step of `plan`. The plan and the workspaces must outlive the result.
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            Workspaces& workspaces, Crowding crowding);
+                                            BlockPool& workspaces, Crowding crowding);
 
 }  // namespace dwell::cpu

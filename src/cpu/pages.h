@@ -3,14 +3,25 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "dwell/tensor.h"
 
 namespace dwell::cpu {
 
-/// Uninitialised bytes that start on a page. The system is asked for huge pages unless they would
-/// be mostly empty.
-Tensor allocate_pages(int64_t bytes);
+// AddressSanitizer guards what comes from the heap, but not a mapping or a part of one.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool kUsesHeap = true;
+#else
+inline constexpr bool kUsesHeap = false;
+#endif
+
+/// Bytes that go back to the system when they are freed, on huge pages as far as they fill them.
+std::shared_ptr<void> map_pages(int64_t bytes);
+
+/// Uninitialised bytes that start on a page and count against the memory limit. They are rounded
+/// up to huge pages, unless those would be mostly empty.
+std::shared_ptr<void> allocate_pages(int64_t bytes);
 
 /// Hands out bytes in order from large blocks. Weights that are packed in the order of use then
 /// form one stream, which a layer can prefetch for the next.

@@ -10,6 +10,7 @@
 #include "graph/errors.h"
 #include "graph/limits.h"
 #include "passes/passes.h"
+#include "plan/block_pool.h"
 #include "runtime/engine.h"
 #include "runtime/host_tail.h"
 #include "runtime/loaded_model.h"
@@ -152,6 +153,7 @@ std::map<std::string, Tensor> Model::run(const std::map<std::string, Tensor>& in
 std::vector<Tensor> Model::operator()(std::span<const Tensor> inputs) const {
   return guard_memory(impl_->memory_limit, [&] {
     std::vector<Tensor> outputs = impl_->runner_on(inputs)->run(inputs, {});
+    BlockPool::free_expired();
     return outputs;
   });
 }

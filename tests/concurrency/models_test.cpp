@@ -1,11 +1,13 @@
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <optional>
 
 #include "concurrency/process.h"
 #include "concurrency/workload.h"
 #include "cpu/threads/count.h"
+#include "plan/block_pool.h"
 
 namespace dwell::test {
 namespace {
@@ -74,6 +76,24 @@ TEST(UnderLoad, PlansAreMadeAndDroppedWhileOthersRun) {
       }
     });
   }
+}
+
+TEST(UnderLoad, IdleMemoryIsFreedWhileOthersRunLoadAndUnload) {
+  const OnnxFile file = classifier();
+  const Model model = file.load({.threads = 1});
+  const std::array samples = {Sample(model, 8), Sample(model, 20), Sample(model, 40)};
+  // A second passes whenever it is read.
+  set_idle_clock([] {
+    static std::atomic<int> seconds = 0;
+    return IdleTime(std::chrono::seconds(seconds.fetch_add(1, std::memory_order_relaxed)));
+  });
+  on_threads(4, [&](int caller) {
+    for (size_t run = 0; run < 60; ++run) {
+      const Sample& sample = samples[(run + caller) % samples.size()];
+      EXPECT_TRUE(sample.is_repeated_by(caller == 0 ? file.load({.threads = 1}) : model));
+    }
+  });
+  set_idle_clock(nullptr);
 }
 
 TEST(UnderLoad, LoadingAndUnloadingLeavesNothingBehind) {

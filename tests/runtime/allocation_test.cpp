@@ -112,8 +112,11 @@ TEST_P(FailedAllocation, InALoadIsAnError) {
 }
 
 TEST_P(FailedAllocation, InAFirstRunIsAnErrorThatTheModelSurvives) {
-  const Model counted = load();
-  const int64_t count = allocations_of([&] { counted.run(inputs_); });
+  // This model must be gone before the count, or other runs could free its idle arena.
+  const int64_t count = [&] {
+    const Model counted = load();
+    return allocations_of([&] { counted.run(inputs_); });
+  }();
   const int64_t alive = allocations_alive();
   int64_t errors = 0;
   for (int64_t first = 0; first < count; ++first) {

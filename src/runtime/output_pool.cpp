@@ -1,0 +1,42 @@
+#include "runtime/output_pool.h"
+
+#include <utility>
+
+#include "cpu/pages.h"
+#include "graph/alignment.h"
+#include "graph/limits.h"
+#include "graph/shape.h"
+
+namespace dwell {
+namespace {
+
+/// A caller may drop thousands of outputs at once, and never run again.
+constexpr int64_t kMostIdleOutputBytes = 128 << 20;
+
+/// Counts against the memory limit, as any other tensor does.
+class PooledOutput {
+ public:
+  explicit PooledOutput(BlockPool::Lease lease) : lease_(std::move(lease)) {}
+  PooledOutput(const PooledOutput&) = delete;
+  PooledOutput& operator=(const PooledOutput&) = delete;
+  ~PooledOutput() { MemoryLimit::release(lease_.bytes()); }
+
+  void* data() const { return lease_.data(); }
+
+ private:
+  BlockPool::Lease lease_;
+};
+
+}  // namespace
+
+OutputPool::OutputPool() : blocks_(cpu::map_pages, kMostIdleOutputBytes) {}
+
+Tensor OutputPool::make(DType dtype, Shape shape) {
+  const int64_t bytes = element_count(shape) * static_cast<int64_t>(size_of(dtype));
+  if (cpu::kUsesHeap || bytes < kHugePage) return {dtype, std::move(shape)};
+  MemoryLimit::claim(bytes);
+  const auto output = std::make_shared<PooledOutput>(blocks_.borrow(bytes));
+  return {dtype, std::move(shape), {output, output->data()}};
+}
+
+}  // namespace dwell
