@@ -57,9 +57,10 @@ class Tensor {
   /// The same elements under a shape of equal size.
   Tensor reshaped(Shape shape) const;
 
-  /// The same tensor, where `data()` is an address on this CUDA device. The device's default stream
-  /// must find the elements there. A model that is given such an input leaves its outputs there
-  /// too.
+  /// The same tensor, where `data()` is an address on this CUDA device. A run waits for what has
+  /// been queued on the device's legacy default stream, and for no other: have that stream wait for
+  /// the one that writes the elements. A model that is given such an input leaves its outputs on
+  /// the device too. They are complete, and may be dropped while any stream still reads them.
   Tensor on_cuda(int index) const;
   bool is_on_cuda() const { return cuda_index_ >= 0; }
   /// -1 in the host's memory.

@@ -63,6 +63,8 @@ class Buffer {
 };
 
 std::optional<Tensor> view(nb::handle array, DType dtype) {
+  // Spares a CUDA array the cost of an exception.
+  if (PyObject_CheckBuffer(array.ptr()) == 0) return std::nullopt;
   const auto buffer = std::make_shared<Buffer>(array);
   if (!buffer->holds(dtype)) return std::nullopt;
   return Tensor(dtype, buffer->shape(), {buffer, buffer->data()});

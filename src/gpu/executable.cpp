@@ -4,36 +4,28 @@
 
 #include <algorithm>
 #include <chrono>
-#include <list>
 #include <mutex>
 #include <utility>
 
 #include "gpu/kernels/kernel.h"
-#include "gpu/results.h"
 #include "ops/interpret.h"
 
 namespace dwell::gpu {
 namespace {
 
-constexpr size_t kKeptRecordings = 16;
 /// A step is timed over several launches, as waiting for the device takes longer than many a
 /// kernel.
 constexpr int kTimedRepeats = 16;
 
-using Action = std::function<void()>;
-
 class LaunchList final : public Executable {
  public:
   LaunchList(const Plan& plan, Session& session)
-      : plan_(plan),
-        session_(session),
-        driver_(session.driver()),
-        inputs_(plan.graph.inputs().size()),
-        outputs_(plan.graph.outputs().size()) {
+      : plan_(plan), session_(session), driver_(session.driver()) {
     const Context context{driver_.facts(), plan};
     std::vector<std::string> texts;
     std::vector<const Table*> tables;
     for (const Step& step : plan.steps) {
+      first_routines_.push_back(texts.size());
       first_tables_.push_back(tables.size());
       for (const Dispatch& dispatch : steps_.emplace_back(lower(step, context))) {
         texts.push_back(dispatch.text);
@@ -44,43 +36,45 @@ class LaunchList final : public Executable {
       }
     }
     first_tables_.push_back(tables.size());
-    session.programs().build(texts);
-    for (const auto& dispatches : steps_) {
-      std::vector<void*>& functions = functions_.emplace_back();
-      for (const Dispatch& each : dispatches)
-        functions.push_back(session.programs().function(each.text));
-    }
+    routines_ = session.programs().build(texts);
     tables_ = session.upload(tables);
     for (const Buffer& buffer : plan.buffers) {
       constants_.push_back(buffer.constant ? session.upload(buffer.constant->data(), buffer.bytes)
                                            : nullptr);
     }
+    recordings_ = record(0, steps_.size(), 1);
   }
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            std::span<double> seconds) const override {
     refuse_if_forked();
     const std::scoped_lock lock(mutex_);
-    if (!arena_) arena_ = session_.allocate(plan_.arena_bytes + scratch_bytes_);
     const bool stays = std::ranges::any_of(inputs, &Tensor::is_on_cuda);
-    Ends ends;
-    for (size_t index = 0; index < inputs.size(); ++index)
-      ends.push_back(take(inputs[index], index));
-    for (size_t index = 0; index < outputs.size(); ++index) {
-      Tensor& output = outputs[index];
-      if (stays) output = results_.make(output, session_);
-      ends.push_back(stays ? output.data() : kept(outputs_[index], output));
+    if (stays) {
+      for (Tensor& output : outputs) output = session_.results().make(output);
+    }
+    const auto arena = session_.workspaces().borrow(plan_.arena_bytes + scratch_bytes_);
+    std::vector<Address> bases;
+    bases.reserve(arena_base() + 1);
+    const auto copies = place_ends(inputs, outputs, bases);
+    bases.push_back({arena.data()});
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const Tensor& input = inputs[index];
+      if (is_used_in_place(input) || input.size() == 0) continue;
+      driver_.write(bases[index], input.data(), bytes_of(input));
     }
 
-    for (size_t step = 0; step < seconds.size(); ++step) seconds[step] = time(step, ends);
+    for (size_t step = 0; step < seconds.size(); ++step) seconds[step] = time(step, bases);
     if (seconds.empty()) {
-      for (const Action& action : recording_for(ends)) action();
+      for (const Recording& recording : recordings_) recording.replay(bases);
     }
+    session_.results().reuse_dropped();
+    if (stays) expect_next_outputs(outputs, bases);
     for (size_t index = 0; index < outputs.size(); ++index) {
       if (stays || outputs[index].size() == 0) continue;
-      driver_.read(outputs[index].data(), {outputs_[index].get()}, bytes_of(outputs[index]));
+      driver_.read(outputs[index].data(), bases[inputs.size() + index], bytes_of(outputs[index]));
     }
-    results_.finish(driver_);
+    driver_.finish();
   }
 
   int64_t weight_bytes(size_t step) const override {
@@ -92,111 +86,131 @@ class LaunchList final : public Executable {
   }
 
  private:
-  /// The memory of each input, and then of each output.
-  using Ends = std::vector<void*>;
+  /// A run's memory: each input, each output, and then the arena.
+  using Bases = std::span<const Address>;
+
+  int arena_base() const {
+    return static_cast<int>(plan_.graph.inputs().size() + plan_.graph.outputs().size());
+  }
 
   static int64_t bytes_of(const Tensor& tensor) { return static_cast<int64_t>(tensor.byte_size()); }
 
-  void* kept(Memory& memory, const Tensor& like) const {
-    if (!memory) memory = session_.allocate(bytes_of(like));
-    return memory.get();
+  static bool is_used_in_place(const Tensor& tensor) {
+    return tensor.is_on_cuda() && reinterpret_cast<uintptr_t>(tensor.data()) % kWidestLoad == 0;
   }
 
-  void* take(const Tensor& input, size_t index) const {
-    if (input.is_on_cuda() && reinterpret_cast<uintptr_t>(input.data()) % 16 == 0) {
-      return const_cast<void*>(input.data());
+  /// Lists where the inputs and outputs lie on the device. Those that are copied share one block.
+  BlockPool::Lease place_ends(std::span<const Tensor> inputs, std::span<const Tensor> outputs,
+                              std::vector<Address>& bases) const {
+    int64_t bytes = 0;
+    for (const auto& tensors : {inputs, outputs}) {
+      for (const Tensor& tensor : tensors) {
+        const bool is_copied = !is_used_in_place(tensor);
+        bases.push_back(is_copied ? Address{.offset = bytes}
+                                  : Address{const_cast<void*>(tensor.data())});
+        if (is_copied) bytes += padded_size(bytes_of(tensor));
+      }
     }
-    void* const memory = kept(inputs_[index], input);
-    if (input.size() > 0) driver_.write({memory}, input.data(), bytes_of(input));
-    return memory;
+    if (bytes == 0) return {};
+    BlockPool::Lease copies = session_.workspaces().borrow(bytes);
+    for (Address& base : bases) {
+      if (base.memory == nullptr) base.memory = copies.data();
+    }
+    return copies;
   }
 
-  Address address_of(const Pointer& pointer, const Ends& ends) const {
-    if (pointer.buffer == Pointer::kScratch) return {arena_.get(), plan_.arena_bytes};
+  /// Each run has outputs at new addresses. Telling a kernel takes a microsecond, which is free
+  /// while the device works.
+  void expect_next_outputs(std::span<const Tensor> outputs, std::vector<Address> bases) const {
+    session_.results().predict(outputs, std::span(bases).subspan(plan_.graph.inputs().size()));
+    for (const Recording& recording : recordings_) {
+      if (recording.expect) recording.expect(bases);
+    }
+  }
+
+  Place place_of(const Pointer& pointer) const {
+    const auto within = [](int64_t base, int64_t offset) {
+      return Place{{.offset = offset}, static_cast<int>(base)};
+    };
+    if (pointer.buffer == Pointer::kScratch) return within(arena_base(), plan_.arena_bytes);
     const Buffer& buffer = plan_.buffers[pointer.buffer];
     switch (buffer.home) {
-      case Buffer::Home::input: return {ends[buffer.place], pointer.offset};
-      case Buffer::Home::output: return {ends[inputs_.size() + buffer.place], pointer.offset};
-      case Buffer::Home::constant: return {constants_[pointer.buffer].get(), pointer.offset};
-      default: return {arena_.get(), buffer.place + pointer.offset};
+      case Buffer::Home::input: return within(buffer.place, pointer.offset);
+      case Buffer::Home::output:
+        return within(std::ssize(plan_.graph.inputs()) + buffer.place, pointer.offset);
+      case Buffer::Home::constant: return {{constants_[pointer.buffer].get(), pointer.offset}};
+      default: return within(arena_base(), buffer.place + pointer.offset);
     }
   }
 
-  void add_launches(size_t step, const Ends& ends, std::vector<Launch>& launches) const {
+  void add_launches(size_t step, std::vector<Launch>& launches) const {
     size_t table = first_tables_[step];
-    for (size_t index = 0; const Dispatch& dispatch : steps_[step]) {
-      Launch& launch = launches.emplace_back(Launch{.function = functions_[step][index++],
+    for (size_t routine = first_routines_[step]; const Dispatch& dispatch : steps_[step]) {
+      Launch& launch = launches.emplace_back(Launch{.function = routines_[routine++].get(),
                                                     .groups = dispatch.groups,
                                                     .threads = dispatch.threads,
                                                     .local_bytes = dispatch.local_bytes,
                                                     .sizes = dispatch.sizes});
       for (const Pointer& pointer : dispatch.pointers) {
-        launch.addresses.push_back(pointer.table.make ? Address{tables_[table++].memory.get()}
-                                                      : address_of(pointer, ends));
+        launch.addresses.push_back(pointer.table.make ? Place{{tables_[table++].memory.get()}}
+                                                      : place_of(pointer));
       }
     }
   }
 
-  void run_on_host(const Call& call, const Ends& ends) const {
+  void run_on_host(const Call& call, Bases bases) const {
     std::vector<Tensor> inputs;
     for (const Descriptor& tensor : call.inputs) {
       Tensor& input = inputs.emplace_back();
       if (tensor.buffer < 0) continue;
       input = Tensor(tensor.dtype, tensor.shape);
       if (input.size() == 0) continue;
-      driver_.read(input.data(), address_of(pointer_to(tensor), ends), bytes_of(input));
+      driver_.read(input.data(), place_of(pointer_to(tensor)).among(bases), bytes_of(input));
     }
     for (size_t index = 0; const Tensor& result : interpret(*call.node, inputs)) {
-      const Address address = address_of(pointer_to(call.outputs[index++]), ends);
+      const Address address = place_of(pointer_to(call.outputs[index++])).among(bases);
       if (result.size() > 0) driver_.write(address, result.data(), bytes_of(result));
     }
   }
 
-  std::vector<Action> record(size_t first, size_t end, int repeats, const Ends& ends) const {
-    std::vector<Action> actions;
+  std::vector<Recording> record(size_t first, size_t end, int repeats) const {
+    std::vector<Recording> recordings;
     std::vector<Launch> launches;
     const auto flush = [&] {
-      if (!launches.empty()) actions.push_back(driver_.record(std::exchange(launches, {})));
+      if (!launches.empty()) recordings.push_back(driver_.record(std::exchange(launches, {})));
     };
     for (size_t step = first; step < end; ++step) {
-      for (int repeat = 0; repeat < repeats; ++repeat) add_launches(step, ends, launches);
+      for (int repeat = 0; repeat < repeats; ++repeat) add_launches(step, launches);
       if (!steps_[step].empty()) continue;
       flush();
-      actions.emplace_back([this, step, ends] { run_on_host(plan_.steps[step].calls[0], ends); });
+      recordings.push_back({.replay = [this, step](Bases bases) {
+        run_on_host(plan_.steps[step].calls[0], bases);
+      }});
     }
     flush();
-    return actions;
+    return recordings;
   }
 
-  const std::vector<Action>& recording_for(const Ends& ends) const {
-    const auto found = std::ranges::find(recordings_, ends, &Recording::first);
-    if (found != recordings_.end()) {
-      recordings_.splice(recordings_.begin(), recordings_, found);
-    } else {
-      recordings_.emplace_front(ends, record(0, steps_.size(), 1, ends));
-      if (recordings_.size() > kKeptRecordings) recordings_.pop_back();
-    }
-    return recordings_.front().second;
-  }
-
-  double time(size_t step, const Ends& ends) const {
+  double time(size_t step, Bases bases) const {
     const int repeats = driver_.facts().is_cpu || steps_[step].empty() ? 1 : kTimedRepeats;
-    const Action action = record(step, step + 1, repeats, ends)[0];
+    const Recording recording = record(step, step + 1, repeats)[0];
     // A driver may take two runs to make its recording.
-    for (int run = 0; repeats > 1 && run < 2; ++run) action();
+    for (int run = 0; repeats > 1 && run < 2; ++run) recording.replay(bases);
     driver_.finish();
     const auto start = std::chrono::steady_clock::now();
-    action();
+    recording.replay(bases);
     driver_.finish();
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() /
            repeats;
   }
 
   const Plan& plan_;
-  const Session& session_;
+  Session& session_;
   Driver& driver_;
   std::vector<std::vector<Dispatch>> steps_;
-  std::vector<std::vector<void*>> functions_;
+  /// One for each dispatch, with the index of each step's first.
+  std::vector<Routine> routines_;
+  std::vector<size_t> first_routines_;
   /// In the order of the steps' pointers, with the index of each step's first.
   std::vector<Session::Uploaded> tables_;
   std::vector<size_t> first_tables_;
@@ -204,15 +218,9 @@ class LaunchList final : public Executable {
   std::vector<Memory> constants_;
   int64_t scratch_bytes_ = 0;
 
-  // Runs take turns with what follows. Memory is allocated by the first that needs it.
-  using Recording = std::pair<Ends, std::vector<Action>>;
+  /// Runs take turns with the recordings.
   mutable std::mutex mutex_;
-  mutable Memory arena_;
-  mutable std::vector<Memory> inputs_;
-  mutable std::vector<Memory> outputs_;
-  mutable Results results_;
-  /// The latest first.
-  mutable std::list<Recording> recordings_;
+  std::vector<Recording> recordings_;
 };
 
 }  // namespace

@@ -1,46 +1,45 @@
-// Outputs that stay in CUDA memory. Allocating it takes longer than a small network does, so an
-// output's memory is used again once the caller has let go of it.
+// Outputs that stay in CUDA memory. Allocating it takes longer than a small network does, so it is
+// used again. But any stream may still be reading an output that the caller has dropped, and only
+// waiting for the whole device tells that none is. So dropped outputs are set aside, and one wait
+// serves a great many.
 #pragma once
 
-#include <algorithm>
-#include <vector>
+#include <memory>
+#include <mutex>
+#include <span>
 
-#include "gpu/session.h"
+#include "dwell/tensor.h"
+#include "gpu/drivers/driver.h"
+#include "plan/block_pool.h"
 
 namespace dwell::gpu {
 
 class Results {
  public:
-  /// A tensor of the same type and shape, whose memory nothing else uses.
-  Tensor make(const Tensor& like, const Session& session) {
-    auto block = std::ranges::find_if(
-        blocks_, [&](const Block& each) { return each.is_idle && each.bytes == like.byte_size(); });
-    if (block == blocks_.end()) {
-      if (blocks_.size() == kMostBlocks) blocks_.erase(blocks_.begin());
-      block = blocks_.insert(
-          blocks_.end(),
-          {session.allocate(static_cast<int64_t>(like.byte_size())), like.byte_size()});
-    }
-    block->is_idle = false;
-    return Tensor(like.dtype(), like.shape(), block->memory).on_cuda(session.driver().cuda_index());
-  }
+  explicit Results(Driver& driver);
+  Results(const Results&) = delete;
+  Results& operator=(const Results&) = delete;
 
-  /// Waits for the device. Until then, any stream may still be reading an output that was let go.
-  void finish(Driver& driver) {
-    for (Block& block : blocks_) block.is_idle = block.memory.use_count() == 1;
-    driver.finish();
-  }
+  /// A tensor of the same type and shape, whose memory nothing else uses. It may outlive this.
+  Tensor make(const Tensor& like);
+  /// Sets the addresses that `make` is likely to give for such tensors next, if they are small.
+  void predict(std::span<const Tensor> likes, std::span<Address> addresses);
+  /// Once many outputs have been dropped, waits for the device and makes their memory idle.
+  void reuse_dropped();
 
  private:
-  static constexpr size_t kMostBlocks = 64;
+  struct Dropped;
+  class Held;
 
-  struct Block {
-    Memory memory;
-    size_t bytes = 0;
-    bool is_idle = false;
-  };
+  Memory carve(int64_t bytes);
 
-  std::vector<Block> blocks_;
+  Driver& driver_;
+  BlockPool blocks_;
+  std::shared_ptr<Dropped> dropped_;
+  std::mutex slab_mutex_;
+  /// The blocks that were carved from it own it.
+  std::weak_ptr<void> slab_;
+  int64_t slab_left_ = 0;
 };
 
 }  // namespace dwell::gpu

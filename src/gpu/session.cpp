@@ -6,7 +6,16 @@
 
 namespace dwell::gpu {
 
-Memory Session::allocate(int64_t bytes) const { return driver_.allocate(round_up(bytes + 1, 16)); }
+Session::Session(Driver& driver, int cpus)
+    : driver_(driver),
+      cpus_(cpus),
+      programs_(driver, cpus),
+      workspaces_([this](int64_t bytes) { return allocate(bytes); }),
+      results_(driver) {}
+
+Memory Session::allocate(int64_t bytes) const {
+  return driver_.allocate(round_up(bytes + 1, kWidestLoad));
+}
 
 Memory Session::upload(const void* data, int64_t bytes) const {
   Memory memory = allocate(bytes);

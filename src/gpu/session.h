@@ -4,6 +4,8 @@
 
 #include "gpu/code/programs.h"
 #include "gpu/code/source.h"
+#include "gpu/results.h"
+#include "plan/block_pool.h"
 
 namespace dwell::gpu {
 
@@ -15,10 +17,15 @@ class Session {
     int64_t bytes = 0;
   };
 
-  Session(Driver& driver, int cpus) : driver_(driver), cpus_(cpus), programs_(driver, cpus) {}
+  Session(Driver& driver, int cpus);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   Driver& driver() const { return driver_; }
   Programs& programs() { return programs_; }
+  /// Arenas, and copies of the host's inputs and outputs.
+  BlockPool& workspaces() { return workspaces_; }
+  Results& results() { return results_; }
 
   /// Device memory with room for the last 16-byte load.
   Memory allocate(int64_t bytes) const;
@@ -35,6 +42,8 @@ class Session {
   Driver& driver_;
   int cpus_;
   Programs programs_;
+  BlockPool workspaces_;
+  Results results_;
   std::map<std::string, Shared> tables_;
 };
 

@@ -14,8 +14,8 @@ namespace dwell {
 class Executable {
  public:
   virtual ~Executable() = default;
-  /// Fills `outputs`, which are allocated, or replaces them if an input is on CUDA. If `seconds` is
-  /// not empty, it receives each step's time.
+  /// Fills `outputs`. If an input is on CUDA, they come without memory, and are replaced. If
+  /// `seconds` is not empty, it receives each step's time.
   virtual void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
                    std::span<double> seconds) const = 0;
   /// The packed weights that a step reads.

@@ -1,28 +1,35 @@
+#include <algorithm>
 #include <utility>
 
 #include "runtime/engine.h"
 #include "runtime/explain.h"
+#include "runtime/output_pool.h"
 
 namespace dwell {
 namespace {
 
 class PlanRunner final : public Runner {
  public:
-  PlanRunner(std::string device_name, Device& device, const PlanOptions& options, Plan plan)
+  PlanRunner(std::string device_name, Device& device, const PlanOptions& options,
+             OutputPool& output_pool, Plan plan)
       : device_name_(std::move(device_name)),
         device_(device),
         options_(options),
+        output_pool_(output_pool),
         plan_(std::move(plan)),
         executable_(device.compile(plan_)) {}
 
   std::vector<Tensor> run(std::span<const Tensor> inputs,
                           std::span<double> seconds) const override {
+    const bool stays_on_cuda = std::ranges::any_of(inputs, &Tensor::is_on_cuda);
     std::vector<Tensor> outputs;
     outputs.reserve(plan_.graph.outputs().size());
     for (const Output& output : plan_.graph.outputs()) {
       Shape shape = output.value->shape;
       if (plan_.rounds > 1) shape[0] *= plan_.rounds;
-      outputs.emplace_back(output.value->dtype, std::move(shape));
+      const DType dtype = output.value->dtype;
+      outputs.push_back(stays_on_cuda ? Tensor(dtype, std::move(shape), nullptr)
+                                      : output_pool_.make(dtype, std::move(shape)));
     }
     executable_->run(inputs, outputs, seconds);
     return outputs;
@@ -51,6 +58,7 @@ class PlanRunner final : public Runner {
   std::string device_name_;
   Device& device_;
   const PlanOptions& options_;
+  OutputPool& output_pool_;
   Plan plan_;
   std::unique_ptr<Executable> executable_;
 };
@@ -64,7 +72,7 @@ class PlanningEngine final : public Engine {
   int cuda_index() const override { return device_->cuda_index(); }
 
   std::unique_ptr<Runner> prepare(const Graph& graph, std::span<const Shape> shapes) override {
-    return std::make_unique<PlanRunner>(name_, *device_, options_,
+    return std::make_unique<PlanRunner>(name_, *device_, options_, output_pool_,
                                         make_plan(graph, shapes, *device_, options_));
   }
 
@@ -72,6 +80,7 @@ class PlanningEngine final : public Engine {
   std::string name_;
   std::unique_ptr<Device> device_;
   PlanOptions options_;
+  OutputPool output_pool_;
 };
 
 }  // namespace

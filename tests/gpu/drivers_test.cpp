@@ -2,15 +2,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <fstream>
+#include <map>
 #include <set>
 
 #include "gpu/code/disk_cache.h"
+#include "gpu/code/programs.h"
 #include "gpu/drivers/driver.h"
 #include "gpu/drivers/nvrtc.h"
 #include "gpu/fusion.h"
 #include "gpu/harness.h"
 #include "gpu/kernels/kernel.h"
+#include "gpu/results.h"
 #include "gpu/storage.h"
 #include "passes/passes.h"
 #include "support/networks.h"
@@ -33,6 +37,34 @@ class AbsentGpu final : public Device {
   void adapt(Plan& plan) const override { gpu::adapt_storage(plan); }
   void fuse(Plan& plan) const override { gpu::fuse_steps(plan, kH100); }
   std::unique_ptr<Executable> compile(const Plan& /*plan*/) override { return nullptr; }
+};
+
+/// Hands out the host's memory, and routines that never run.
+class HostDriver final : public gpu::Driver {
+ public:
+  const gpu::Facts& facts() const override { return kH100; }
+  std::string name() const override { return "host"; }
+  std::string identity() const override { return "no device"; }
+  int cuda_index() const override { return 0; }
+  gpu::Memory allocate(int64_t bytes) override {
+    ++allocations;
+    return {std::malloc(bytes), std::free};
+  }
+  void write(gpu::Address /*target*/, const void* /*source*/, int64_t /*bytes*/) override {}
+  void read(void* /*target*/, gpu::Address /*source*/, int64_t /*bytes*/) override {}
+  std::string compile(const std::string& /*source*/) override { return ""; }
+  std::vector<gpu::Routine> load(const std::string& /*binary*/,
+                                 const std::vector<std::string>& names) override {
+    std::vector<gpu::Routine> routines(names.size());
+    for (gpu::Routine& routine : routines) routine = std::make_shared<int>();
+    return routines;
+  }
+  gpu::Recording record(std::vector<gpu::Launch> /*launches*/) override { return {}; }
+  void finish() override {}
+  void finish_all_streams() override { ++waits; }
+
+  int allocations = 0;
+  int waits = 0;
 };
 
 std::vector<std::string> kernel_texts(const Graph& graph, const Shape& shape, Precision precision) {
@@ -79,6 +111,88 @@ TEST(GpuCache, TreatsADamagedOrUnwritableFileAsAbsent) {
   blocked.store("key", "value");
   EXPECT_EQ(blocked.find("key"), std::nullopt);
   std::filesystem::remove_all(folder);
+}
+
+TEST(GpuCache, RemovesItsOwnFilesThatWereUsedLongestAgo) {
+  namespace fs = std::filesystem;
+  const auto folder = fs::path(::testing::TempDir()) / text("dwell-bounded-", getpid());
+  const std::string value(1000, 'v');
+  const gpu::DiskCache cache(folder, 3500);
+  const auto let_an_hour_pass = [&] {
+    for (const fs::path& file : fs::directory_iterator(folder)) {
+      fs::last_write_time(file, fs::last_write_time(file) - std::chrono::hours(1));
+    }
+  };
+  const std::array foreign = {"notes.txt", "my.kernels", "ab.kernels.old", "cd.kernels/file"};
+  fs::create_directories(folder / "cd.kernels");
+  for (const char* name : foreign) std::ofstream(folder / name) << value << value;
+  const fs::path draft = folder / "ef.kernels.12.34";
+  std::ofstream(draft) << value;
+  for (const char* key : {"a", "b", "c"}) {
+    let_an_hour_pass();
+    cache.store(key, value);
+  }
+  EXPECT_FALSE(fs::exists(draft));
+  let_an_hour_pass();
+  EXPECT_EQ(cache.find("a"), value);
+  cache.store("d", value);
+  EXPECT_EQ(cache.find("b"), std::nullopt);
+  for (const char* key : {"a", "c", "d"}) EXPECT_EQ(cache.find(key), value) << key;
+  for (const char* name : foreign) EXPECT_TRUE(fs::exists(folder / name)) << name;
+  fs::remove_all(folder);
+}
+
+TEST(GpuCache, KeepsOnlyTheLatestKernelsLoaded) {
+  const auto texts = kernel_texts(blocks_of_every_form(1), {1, 3, 29, 22}, Precision::f32);
+  HostDriver driver;
+  gpu::Programs programs(driver, /*cpus=*/1, /*kept=*/2);
+  const auto build = [&](size_t index) -> std::weak_ptr<void> {
+    return programs.build({&texts.at(index), 1})[0];
+  };
+  const std::array first = {build(0), build(1)};
+  EXPECT_EQ(build(0).lock(), first[0].lock());
+  build(2);
+  EXPECT_FALSE(first[0].expired());
+  EXPECT_TRUE(first[1].expired());
+  EXPECT_THAT(programs.build(texts), ::testing::Each(::testing::NotNull()));
+}
+
+TEST(GpuResults, AreReusedOnlyAfterAWaitForEveryStream) {
+  HostDriver driver;
+  gpu::Results results(driver);
+  const Tensor like(DType::f32, {1000});
+  const Tensor kept = results.make(like);
+  // For each address, how many waits there had been when its output was dropped.
+  std::map<const void*, int> dropped_at;
+  for (int run = 0; run < 10'000; ++run) {
+    const Tensor output = results.make(like);
+    ASSERT_NE(output.data(), kept.data());
+    if (dropped_at.contains(output.data())) {
+      ASSERT_LT(dropped_at[output.data()], driver.waits);
+    }
+    results.reuse_dropped();
+    dropped_at[output.data()] = driver.waits;
+  }
+  EXPECT_LT(dropped_at.size(), 1100);
+  EXPECT_LE(driver.waits, 10);
+  EXPECT_LT(driver.allocations, 40);
+}
+
+TEST(GpuResults, ComeWhereTheyWerePredicted) {
+  HostDriver driver;
+  gpu::Results results(driver);
+  const std::array likes = {Tensor(DType::f32, {100}), Tensor(DType::f32, {150}),
+                            Tensor(DType::f32, {100})};
+  std::array<gpu::Address, 3> predicted;
+  for (int run = 0; run < 1500; ++run) {
+    results.reuse_dropped();
+    results.predict(likes, predicted);
+    std::vector<Tensor> outputs;
+    for (size_t index = 0; index < likes.size(); ++index) {
+      ASSERT_EQ(outputs.emplace_back(results.make(likes[index])).data(), predicted[index].memory);
+    }
+  }
+  EXPECT_GT(driver.waits, 1);
 }
 
 TEST(GpuDriver, SaysWhatWentWrongAndLivesOn) {

@@ -9,6 +9,7 @@ import pytest
 import dwell
 from bench.answers import sure_boxes
 from helpers import CORPUS, photograph, relative_l2
+from onnx_models import floats, network, node
 
 MODEL_SUFFIXES = (".onnx", ".tflite", ".xml")
 GPU = os.environ.get("DWELL_TEST_GPU", "opencl")
@@ -25,10 +26,12 @@ else:
         ("vww_96_f32.tflite", *F16),
     ]
 FREE_SIZES = {"ppocr_v2_cls": (48, 192), "ppocr_v3_det": (480, 640), "yunet_n_dynamic": (320, 320)}
-# Their sigmoids turn the rounding of large logits into 4.5e-2 and 1.3e-2 of the tiny scores.
-BEYOND_FLOAT16 = {"ppocr_v3_det.onnx", "yunet_n_dynamic.onnx"}
-
-on_cuda = pytest.mark.skipif(not GPU.startswith("cuda"), reason="needs DWELL_TEST_GPU=cuda")
+# Their sigmoids turn the rounding of large logits into 4.5e-2 and 1.3e-2 of the tiny scores. These
+# outputs are expected to miss float16's tolerance, but by no more than this.
+BEYOND_FLOAT16 = {
+    ("ppocr_v3_det.onnx", "sigmoid_0.tmp_0"): 6e-2,
+    ("yunet_n_dynamic.onnx", "obj_8"): 2e-2,
+}
 
 
 def image_for(model, name):
@@ -45,11 +48,7 @@ def image_for(model, name):
 
 
 @pytest.mark.parametrize(("name", "precision", "tolerance"), CASES)
-def test_corpus_matches_the_cpu(request, corpus, name, precision, tolerance):
-    if precision == "f16" and name in BEYOND_FLOAT16:
-        request.applymarker(
-            pytest.mark.xfail(reason="float16 is too coarse", raises=AssertionError)
-        )
+def test_corpus_matches_the_cpu(corpus, name, precision, tolerance):
     cpu = dwell.load(corpus / "models" / name)
     gpu = dwell.load(corpus / "models" / name, GPU, precision=precision)
     inputs = {cpu.inputs[0].name: image_for(cpu, name)}
@@ -57,16 +56,22 @@ def test_corpus_matches_the_cpu(request, corpus, name, precision, tolerance):
     on_host = [step for step in steps if step["kernel"].startswith("reference")]
     is_detector = name.endswith(".xml") and "detection" in name
     assert on_host == (steps[-1:] if is_detector else [])
-    expected = cpu.run(inputs)
+    expected, misses = cpu.run(inputs), []
     for key, actual in gpu.run(inputs).items():
         if is_detector:
             boxes = sure_boxes(expected[key])
             assert len(boxes) > 0
             assert relative_l2(sure_boxes(actual), boxes) <= tolerance
         elif actual.dtype == np.float32:
-            assert relative_l2(actual, expected[key]) <= tolerance, key
+            error = relative_l2(actual, expected[key])
+            known_misses = BEYOND_FLOAT16 if precision == "f16" else {}
+            assert error <= known_misses.get((name, key), tolerance), key
+            if error > tolerance:
+                misses.append(f"{key} is off by {error:.1e}")
         else:
             np.testing.assert_array_equal(actual, expected[key], key)
+    if misses:
+        pytest.xfail(f"float16 is too coarse: {', '.join(misses)}")
 
 
 def test_many_threads_run_one_model(corpus):
@@ -77,30 +82,16 @@ def test_many_threads_run_one_model(corpus):
     np.testing.assert_array_equal(actual, list(map(dwell.load(path), images)))
 
 
+def test_plans_take_turns_with_an_arena_that_another_has_filled():
+    nodes = [node("Conv", "x w1", "wide", pads=[1] * 4), node("Softmax", "wide", "y", axis=1)]
+    case = network(nodes, {"x": floats(1, 3, 9, 9)}, {"w1": floats(5, 3, 3, 3)})
+    cpu, gpu = (case.with_free_sizes(2).load(device) for device in ("cpu", GPU))
+    for rows in [9, 7, 9, 30, 7, 9, 16, 9, 30, 16] * 2:
+        gpu(np.full((1, 3, rows + 1, 9), np.nan, np.float32))
+        x = floats(1, 3, rows, 9)
+        assert relative_l2(gpu(x), cpu(x)) <= F32[1]
+
+
 def test_bf16_is_refused():
     with pytest.raises(dwell.DeviceError, match="a GPU takes 'f32' or 'f16'"):
         dwell.load(b"", GPU, precision="bf16")
-
-
-@on_cuda
-def test_device_tensors_cross_by_dlpack_in_stream_order(corpus):
-    torch = pytest.importorskip("torch")
-    path = corpus / "models/vww_96_f32.tflite"
-    model, cpu = dwell.load(path, GPU), dwell.load(path)
-    images = np.random.default_rng(0).random((6, 1, 96, 96, 3), np.float32)
-    resident = torch.from_numpy(images).cuda()
-    torch.cuda.synchronize()
-    results = []
-    with torch.cuda.stream(torch.cuda.Stream()):
-        for image in resident:
-            torch.cuda._sleep(10**7)
-            results.append(torch.from_dlpack(model(image.clone())))
-    for image, result in zip(images, results, strict=True):
-        assert result.is_cuda
-        assert relative_l2(result.cpu().numpy(), cpu(image)) <= 1e-4
-
-    with pytest.raises(dwell.InputError, match="is on cuda:0, but the model is not"):
-        cpu(resident[0])
-    for wrong in (resident[0].half(), resident[0].transpose(1, 2)):
-        with pytest.raises(dwell.InputError, match="contiguous array of float32"):
-            model(wrong)

@@ -13,7 +13,23 @@ constexpr int kMostCompilers = 16;
 
 }  // namespace
 
-void Programs::build(std::span<const std::string> texts) {
+std::vector<Routine> Programs::build(std::span<const std::string> texts) {
+  load_missing(texts);
+  std::vector<Routine> routines;
+  routines.reserve(texts.size());
+  for (const std::string& kernel : texts) {
+    Loaded& loaded = functions_.at(kernel);
+    loaded.last_request = ++requests_;
+    routines.push_back(loaded.routine);
+  }
+  const auto last_request = [](const auto& entry) { return entry.second.last_request; };
+  while (functions_.size() > kept_) {
+    functions_.erase(std::ranges::min_element(functions_, {}, last_request));
+  }
+  return routines;
+}
+
+void Programs::load_missing(std::span<const std::string> texts) {
   std::set<std::string_view> missing;
   for (const std::string& kernel : texts) {
     if (!functions_.contains(kernel)) missing.insert(kernel);
@@ -31,7 +47,7 @@ void Programs::build(std::span<const std::string> texts) {
   }
   for (size_t share = 0; share < shares.size(); ++share) {
     for (size_t index = 0; const Routine& function : programs[share].get()) {
-      functions_.emplace(shares[share][index++], function);
+      functions_.emplace(shares[share][index++], Loaded{function});
     }
   }
 }

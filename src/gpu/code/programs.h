@@ -13,19 +13,30 @@ namespace dwell::gpu {
 
 class Programs {
  public:
-  Programs(Driver& driver, int cpus) : driver_(driver), cpus_(cpus) {}
+  static constexpr size_t kKeptKernels = 1024;
 
-  void build(std::span<const std::string> texts);
-  /// The handle for a text that has been built.
-  void* function(const std::string& text) const { return functions_.at(text).get(); }
+  /// The `kept` kernels that were asked for last stay loaded, even if no plan holds them.
+  Programs(Driver& driver, int cpus, size_t kept = kKeptKernels)
+      : driver_(driver), cpus_(cpus), kept_(kept) {}
+
+  /// One routine for each text.
+  std::vector<Routine> build(std::span<const std::string> texts);
 
  private:
+  struct Loaded {
+    Routine routine;
+    int64_t last_request = 0;
+  };
+
+  void load_missing(std::span<const std::string> texts);
   std::vector<Routine> build_program(std::span<const std::string> texts) const;
 
   Driver& driver_;
   int cpus_;
+  size_t kept_;
   DiskCache cache_;
-  std::unordered_map<std::string, Routine> functions_;
+  std::unordered_map<std::string, Loaded> functions_;
+  int64_t requests_ = 0;
 };
 
 }  // namespace dwell::gpu

@@ -1,45 +1,27 @@
-// Work goes to the default stream of the device's primary context, which other libraries share.
+// Work goes to one stream of Dwell's own. It is a blocking one, so it follows what others have put
+// on the default stream. Using that stream itself, or synchronizing the context, would fail while
+// another thread captures a graph, and spoil the capture.
 #include <algorithm>
 #include <cstring>
 #include <mutex>
 #include <utility>
 
-#include "gpu/drivers/cuda_api.h"
+#include "gpu/drivers/cuda_context.h"
+#include "gpu/drivers/cuda_graph.h"
 #include "gpu/drivers/driver.h"
 #include "gpu/drivers/nvrtc.h"
 
 namespace dwell::gpu {
 namespace {
 
+using cuda::api;
 using cuda::Attribute;
+using cuda::check;
+using cuda::Current;
 
 constexpr int64_t kStagingBytes = 2 << 20;
 constexpr int kFirstWithMatrices = 80;
 constexpr int kFirstWithEarlyStart = 90;
-
-const cuda::Api& api() {
-  static const cuda::Api loaded;
-  return loaded;
-}
-
-void check(int status, std::string_view action) {
-  if (status == 0) return;
-  const char* reason = nullptr;
-  api().cuGetErrorString(status, &reason);
-  fail<DeviceError>("CUDA cannot ", action, ": ", reason != nullptr ? reason : "unknown error");
-}
-
-/// Makes a context the thread's own for a while.
-class Current {
- public:
-  explicit Current(void* context) { api().cuCtxPushCurrent_v2(context); }
-  Current(const Current&) = delete;
-  Current& operator=(const Current&) = delete;
-  ~Current() {
-    void* context = nullptr;
-    api().cuCtxPopCurrent_v2(&context);
-  }
-};
 
 char* pointer_to(Address address) { return static_cast<char*>(address.memory) + address.offset; }
 
@@ -61,6 +43,7 @@ class Cuda final : public Driver {
               .ptx = capability_ >= kFirstWithMatrices ? capability_ : 0};
     check(api().cuDevicePrimaryCtxRetain(&context_, device_), "make a context");
     const Current current(context_);
+    check(api().cuStreamCreate(&stream_, cuda::kStreamBlocking), "make a stream");
     for (Staging& staging : staging_) {
       check(api().cuMemAllocHost_v2(&staging.memory, kStagingBytes), "pin memory");
       check(api().cuEventCreate(&staging.copied, cuda::kEventWithoutTiming), "make an event");
@@ -84,7 +67,7 @@ class Cuda final : public Driver {
     const Current current(context_);
     void* memory = nullptr;
     check(api().cuMemAlloc_v2(&memory, bytes), text("allocate ", bytes, " bytes of device memory"));
-    return own(memory, api().cuMemFree_v2);
+    return cuda::own(context_, memory, api().cuMemFree_v2);
   }
 
   // The host fills one pinned buffer while the device drains the other.
@@ -95,7 +78,7 @@ class Cuda final : public Driver {
     // Unlike the call for one attribute, this takes plain host memory without an error.
     api().cuPointerGetAttributes(1, &cuda::kPointerMemoryType, &answer, source);
     if (type == cuda::kDeviceMemory) {
-      check(api().cuMemcpyAsync(pointer_to(target), source, bytes, nullptr), "copy");
+      check(api().cuMemcpyAsync(pointer_to(target), source, bytes, stream_), "copy");
       finish();
       return;
     }
@@ -136,7 +119,7 @@ class Cuda final : public Driver {
     const Current current(context_);
     void* handle = nullptr;
     check(api().cuModuleLoadData(&handle, binary.data()), "load a program");
-    const std::shared_ptr<void> module = own(handle, api().cuModuleUnload);
+    const std::shared_ptr<void> module = cuda::own(context_, handle, api().cuModuleUnload);
     std::vector<Routine> functions;
     for (const std::string& name : names) {
       void* function = nullptr;
@@ -149,24 +132,18 @@ class Cuda final : public Driver {
     return functions;
   }
 
-  // A graph costs several runs to make, so launches that run only once go without.
-  std::function<void()> record(std::vector<Launch> launches) override {
-    return [this, launches = std::move(launches), graph = std::shared_ptr<void>(),
-            has_run = false]() mutable {
-      const Current current(context_);
-      if (!std::exchange(has_run, true)) {
-        check(queue(launches, nullptr), "launch a kernel");
-        return;
-      }
-      if (!graph) graph = capture(launches);
-      check(api().cuGraphLaunch(graph.get(), nullptr), "launch a graph");
-    };
+  Recording record(std::vector<Launch> launches) override {
+    return cuda::record_graph({context_, stream_, capability_ >= kFirstWithEarlyStart},
+                              std::move(launches));
   }
 
   void finish() override {
     const Current current(context_);
-    check(api().cuCtxSynchronize(), "finish its work");
+    check(api().cuStreamSynchronize(stream_), "finish its work");
   }
+
+  // Freeing memory waits for every stream, and is the one such wait that a capture allows.
+  void finish_all_streams() override { allocate(1).reset(); }
 
  private:
   struct Staging {
@@ -180,56 +157,13 @@ class Cuda final : public Driver {
     return value;
   }
 
-  std::shared_ptr<void> own(void* handle, int (*release)(void*)) const {
-    return {handle, [context = context_, release](void* done) {
-              if (is_forked()) return;
-              const Current current(context);
-              release(done);
-            }};
-  }
-
-  static void copy(void* target, const void* source, int64_t bytes, const Staging& staging) {
-    check(api().cuMemcpyAsync(target, source, bytes, nullptr), "copy");
-    check(api().cuEventRecord(staging.copied, nullptr), "record an event");
+  void copy(void* target, const void* source, int64_t bytes, const Staging& staging) const {
+    check(api().cuMemcpyAsync(target, source, bytes, stream_), "copy");
+    check(api().cuEventRecord(staging.copied, stream_), "record an event");
   }
 
   static void await(const Staging& staging) {
     check(api().cuEventSynchronize(staging.copied), "finish its work");
-  }
-
-  int queue(std::vector<Launch>& launches, void* stream) const {
-    const cuda::EarlyStart early_start;
-    for (Launch& launch : launches) {
-      std::vector<void*> arguments;
-      for (Address& address : launch.addresses) {
-        arguments.insert(arguments.end(), {static_cast<void*>(&address.memory), &address.offset});
-      }
-      for (int32_t& size : launch.sizes) arguments.push_back(&size);
-      const bool starts_early = capability_ >= kFirstWithEarlyStart && &launch != launches.data();
-      const cuda::LaunchConfig config{.grid = {static_cast<unsigned>(launch.groups), 1, 1},
-                                      .block = {static_cast<unsigned>(launch.threads), 1, 1},
-                                      .shared_bytes = static_cast<unsigned>(launch.local_bytes),
-                                      .stream = stream,
-                                      .attributes = &early_start,
-                                      .attribute_count = starts_early ? 1U : 0U};
-      const int status =
-          api().cuLaunchKernelEx(&config, launch.function, arguments.data(), nullptr);
-      if (status != 0) return status;
-    }
-    return 0;
-  }
-
-  std::shared_ptr<void> capture(std::vector<Launch>& launches) const {
-    void* handle = nullptr;
-    check(api().cuStreamCreate(&handle, cuda::kStreamNonBlocking), "make a stream");
-    const std::shared_ptr<void> stream = own(handle, api().cuStreamDestroy_v2);
-    check(api().cuStreamBeginCapture_v2(stream.get(), cuda::kCaptureRelaxed), "record a graph");
-    const int status = queue(launches, stream.get());
-    check(api().cuStreamEndCapture(stream.get(), &handle), "record a graph");
-    const std::shared_ptr<void> graph = own(handle, api().cuGraphDestroy);
-    check(status, "record a kernel");
-    check(api().cuGraphInstantiateWithFlags(&handle, graph.get(), 0), "make a graph");
-    return own(handle, api().cuGraphExecDestroy);
   }
 
   int index_;
@@ -239,6 +173,7 @@ class Cuda final : public Driver {
   std::string compiler_;
   Facts facts_;
   void* context_ = nullptr;
+  void* stream_ = nullptr;
   std::mutex staging_mutex_;
   std::array<Staging, 2> staging_;
 };

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 
 #include "gpu/drivers/library.h"
 
@@ -18,7 +19,7 @@ enum class Attribute : int {
 };
 
 inline constexpr int kFunctionDynamicSharedBytes = 8;
-inline constexpr unsigned kStreamNonBlocking = 1;
+inline constexpr unsigned kStreamBlocking = 0;
 inline constexpr int kCaptureRelaxed = 2;
 inline constexpr unsigned kEventWithoutTiming = 2;
 inline constexpr int kPointerMemoryType = 2;
@@ -28,6 +29,25 @@ inline constexpr unsigned kDeviceMemory = 2;
 struct EarlyStart {
   int id = 6;
   alignas(8) std::array<int, 16> value = {1};
+};
+
+/// The same in a graph: a programmatic dependency, from the programmatic port.
+struct EarlyStartEdge {
+  uint8_t from_port = 1;
+  uint8_t to_port = 0;
+  uint8_t type = 1;
+  std::array<uint8_t, 5> reserved = {};
+};
+
+struct KernelNode {
+  void* function;
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  void** arguments;
+  void** extra = nullptr;
+  void* kernel = nullptr;
+  void* context = nullptr;
 };
 
 struct LaunchConfig {
@@ -51,7 +71,7 @@ struct Api {
   DWELL_IMPORT(cuDevicePrimaryCtxRetain, int(void**, int));
   DWELL_IMPORT(cuCtxPushCurrent_v2, int(void*));
   DWELL_IMPORT(cuCtxPopCurrent_v2, int(void**));
-  DWELL_IMPORT(cuCtxSynchronize, int());
+  DWELL_IMPORT(cuThreadExchangeStreamCaptureMode, int(int*));
   DWELL_IMPORT(cuMemAlloc_v2, int(void**, size_t));
   DWELL_IMPORT(cuMemFree_v2, int(void*));
   DWELL_IMPORT(cuMemAllocHost_v2, int(void**, size_t));
@@ -66,9 +86,14 @@ struct Api {
   DWELL_IMPORT(cuFuncSetAttribute, int(void*, int, int));
   DWELL_IMPORT(cuLaunchKernelEx, int(const LaunchConfig*, void*, void**, void**));
   DWELL_IMPORT(cuStreamCreate, int(void**, unsigned));
-  DWELL_IMPORT(cuStreamDestroy_v2, int(void*));
-  DWELL_IMPORT(cuStreamBeginCapture_v2, int(void*, int));
-  DWELL_IMPORT(cuStreamEndCapture, int(void*, void**));
+  DWELL_IMPORT(cuStreamSynchronize, int(void*));
+  DWELL_IMPORT(cuGraphCreate, int(void**, unsigned));
+  DWELL_IMPORT(cuGraphAddKernelNode_v2,
+               int(void**, void*, void* const*, size_t, const KernelNode*));
+  /// From CUDA 12.3.
+  DWELL_IMPORT_OPTIONAL(cuGraphAddDependencies_v2,
+                        int(void*, void* const*, void* const*, const EarlyStartEdge*, size_t));
+  DWELL_IMPORT(cuGraphExecKernelNodeSetParams_v2, int(void*, void*, const KernelNode*));
   DWELL_IMPORT(cuGraphInstantiateWithFlags, int(void**, void*, unsigned long long));
   DWELL_IMPORT(cuGraphDestroy, int(void*));
   DWELL_IMPORT(cuGraphExecDestroy, int(void*));

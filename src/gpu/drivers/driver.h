@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -28,11 +29,30 @@ struct Facts {
 using Memory = std::shared_ptr<void>;
 using Routine = std::shared_ptr<void>;
 
+/// Kernels load this many bytes at once, from multiples of it, also at a tensor's end.
+inline constexpr int64_t kWidestLoad = 16;
+
+/// The room for a tensor among others, so that each is aligned as if it had been allocated alone.
+constexpr int64_t padded_size(int64_t bytes) {
+  constexpr int64_t kAlignment = 256;
+  return (bytes + kWidestLoad + kAlignment - 1) / kAlignment * kAlignment;
+}
+
 struct Address {
   void* memory = nullptr;
   int64_t offset = 0;
 
   bool operator==(const Address&) const = default;
+};
+
+/// An address, or else an offset from one of the bases that each replay is given.
+struct Place {
+  Address address;
+  int base = -1;
+
+  Address among(std::span<const Address> bases) const {
+    return base < 0 ? address : Address{bases[base].memory, bases[base].offset + address.offset};
+  }
 };
 
 /// A kernel takes each address as a pointer and a long, and then each size as an int.
@@ -41,8 +61,15 @@ struct Launch {
   int64_t groups = 0;
   int threads = 0;
   int local_bytes = 0;
-  std::vector<Address> addresses;
+  std::vector<Place> addresses;
   std::vector<int32_t> sizes;
+};
+
+/// Some launches, for one thread at a time to use.
+struct Recording {
+  std::function<void(std::span<const Address> bases)> replay;
+  /// Does ahead of time what a replay with these bases would need. It may be empty.
+  std::function<void(std::span<const Address> bases)> expect;
 };
 
 /// Any thread may call any function. Each throws `DeviceError` if it fails.
@@ -66,10 +93,11 @@ class Driver {
   /// The kernels of a compiled program, in the order of `names`.
   virtual std::vector<Routine> load(const std::string& binary,
                                     const std::vector<std::string>& names) = 0;
-  /// A function that queues the launches, for one thread at a time to call.
-  virtual std::function<void()> record(std::vector<Launch> launches) = 0;
-  /// Waits for all work on the device.
+  virtual Recording record(std::vector<Launch> launches) = 0;
+  /// Waits for the queue.
   virtual void finish() = 0;
+  /// Also waits for what other libraries have queued, if they can reach this driver's memory.
+  virtual void finish_all_streams() { finish(); }
 };
 
 /// Starts the device "opencl[:N]" or "cuda[:N]" on first use. It then lasts as long as the process.

@@ -22,9 +22,14 @@ class Library {
 
   template <class Signature>
   Signature* find(const char* name) const {
-    void* const symbol = dlsym(handle_, name);
-    require<DeviceError>(symbol != nullptr, "the driver is too old to have ", name);
-    return reinterpret_cast<Signature*>(symbol);
+    auto* const function = find_optional<Signature>(name);
+    require<DeviceError>(function != nullptr, "the driver is too old to have ", name);
+    return function;
+  }
+
+  template <class Signature>
+  Signature* find_optional(const char* name) const {
+    return reinterpret_cast<Signature*>(dlsym(handle_, name));
   }
 
  private:
@@ -34,5 +39,8 @@ class Library {
 /// Declares a member that points to the function `name` of the member `library`.
 #define DWELL_IMPORT(name, ...) \
   std::add_pointer_t<__VA_ARGS__> name = library.find<__VA_ARGS__>(#name)
+/// The same, but null if the library lacks it.
+#define DWELL_IMPORT_OPTIONAL(name, ...) \
+  std::add_pointer_t<__VA_ARGS__> name = library.find_optional<__VA_ARGS__>(#name)
 
 }  // namespace dwell::gpu

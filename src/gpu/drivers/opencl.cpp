@@ -194,11 +194,11 @@ class OpenCl final : public Driver {
     return functions;
   }
 
-  std::function<void()> record(std::vector<Launch> launches) override {
-    return [this, launches = std::move(launches)] {
+  Recording record(std::vector<Launch> launches) override {
+    return {.replay = [this, launches = std::move(launches)](std::span<const Address> bases) {
       const std::scoped_lock lock(arguments_mutex_);
-      for (const Launch& launch : launches) queue(launch);
-    };
+      for (const Launch& launch : launches) queue(launch, bases);
+    }};
   }
 
   void finish() override { check(api().clFinish(queue_), "finish its work"); }
@@ -234,13 +234,14 @@ class OpenCl final : public Driver {
     fail<DeviceError>("a kernel failed to build (error ", status, "): ", log.data());
   }
 
-  void queue(const Launch& launch) const {
+  void queue(const Launch& launch, std::span<const Address> bases) const {
     auto* const kernel = static_cast<cl_kernel>(launch.function);
     cl_uint index = 0;
     const auto pass = [&](const void* value, size_t size) {
       check(api().clSetKernelArg(kernel, index++, size, value), "pass an argument");
     };
-    for (const Address& address : launch.addresses) {
+    for (const Place& place : launch.addresses) {
+      const Address address = place.among(bases);
       pass(static_cast<const void*>(&address.memory), sizeof(address.memory));
       pass(&address.offset, sizeof(address.offset));
     }

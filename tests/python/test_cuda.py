@@ -1,0 +1,202 @@
+"""Dwell and PyTorch on one CUDA device, in one process. Needs DWELL_TEST_GPU=cuda."""
+
+import ctypes
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import dwell
+from helpers import relative_l2
+from onnx_models import floats, network, node
+
+GPU = os.environ.get("DWELL_TEST_GPU", "")
+pytestmark = pytest.mark.skipif(not GPU.startswith("cuda"), reason="needs DWELL_TEST_GPU=cuda")
+
+IMAGES = floats(40, 3, 16, 16)
+TOLERANCE = 1e-4
+# A stream that sleeps this long is still busy when a faulty run would go ahead.
+SLEEP_CYCLES = 10**9
+
+
+@pytest.fixture(scope="module")
+def torch():
+    torch = pytest.importorskip("torch")
+    with torch.cuda.device(torch.device(GPU)):
+        yield torch
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    nodes = [
+        node("Conv", "x w1", "wide", pads=[1] * 4),
+        node("Relu", "wide", "active"),
+        node("Conv", "active w2", "filtered", group=16),
+        node("Conv", "filtered w3", "features"),
+        node("GlobalAveragePool", "features", "y"),
+    ]
+    weights = {"w1": floats(16, 3, 3, 3), "w2": floats(16, 1, 3, 3), "w3": floats(8, 16, 1, 1)}
+    return network(nodes, {"x": IMAGES}, weights, "y").with_free_sizes(0)
+
+
+@pytest.fixture(scope="module")
+def expected(classifier):
+    return classifier.load("reference")(IMAGES)
+
+
+def assert_close(actual, expected):
+    actual = actual if isinstance(actual, np.ndarray) else actual.cpu().numpy()
+    assert relative_l2(actual, expected) <= TOLERANCE
+
+
+@pytest.mark.parametrize("on_side_stream", [False, True])
+@pytest.mark.parametrize("offset", [0, 1], ids=["in place", "unaligned"])
+def test_an_input_is_read_when_it_is_ready(torch, classifier, expected, on_side_stream, offset):
+    model, images = classifier.load(GPU), torch.from_numpy(IMAGES).cuda()
+    late = torch.zeros(offset + IMAGES[0].size, device=GPU)[offset:].view(1, *IMAGES[0].shape)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream() if on_side_stream else torch.cuda.default_stream()):
+        for index in range(4):
+            torch.cuda._sleep(SLEEP_CYCLES // 10)
+            late.copy_(images[index])
+            assert_close(torch.from_dlpack(model(late)), expected[index : index + 1])
+
+
+@pytest.mark.parametrize("taken_on_side", [False, True])
+def test_an_output_is_not_reused_while_a_stream_reads_it(
+    torch, classifier, expected, taken_on_side
+):
+    model, images = classifier.load(GPU), torch.from_numpy(IMAGES).cuda()
+    side, copy = torch.cuda.Stream(), torch.from_dlpack(model(images[:1])).clone().zero_()
+    for _ in range(200):
+        model(images[1:2])
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side if taken_on_side else torch.cuda.default_stream()):
+        output = torch.from_dlpack(model(images[:1]))
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(SLEEP_CYCLES)
+        copy.copy_(output)
+    del output
+    later = {torch.from_dlpack(model(images[1:2])).data_ptr() for _ in range(4000)}
+    side.synchronize()
+    assert_close(copy, expected[:1])
+    assert len(later) < 2000, "memory is never reused"
+
+
+def test_outputs_that_are_kept_stay_whole_after_their_model(torch, classifier, expected):
+    model, images = classifier.load(GPU), torch.from_numpy(IMAGES).cuda()
+    outputs = [torch.from_dlpack(model(image[None])) for _ in range(3) for image in images]
+    del model
+    assert_close(torch.cat(outputs), np.concatenate([expected] * 3))
+
+
+def test_several_outputs_and_a_host_step_follow_their_addresses(torch):
+    nodes = [
+        node("Relu", "x", "active"),
+        node("Gather", "active places", "picked", axis=1),
+        node("Sigmoid", "picked", "squashed"),
+        node("Tanh", "x", "bent"),
+    ]
+    places = {"places": np.int64([2, 0, 0])}
+    case = network(nodes, {"x": IMAGES[:1]}, places, "active picked squashed bent")
+    model, cpu, images = case.load(GPU), case.load("cpu"), torch.from_numpy(IMAGES).cuda()
+    for turn in range(600):
+        part = slice(turn % 7, turn % 7 + 1)
+        outputs = model(images[part]) if turn % 5 else model(IMAGES[part])
+        for actual, wanted in zip(outputs, cpu(IMAGES[part]), strict=True):
+            assert_close(torch.from_dlpack(actual), wanted)
+
+
+def test_a_wrong_device_tensor_is_refused(torch, classifier):
+    image = torch.from_numpy(IMAGES[:1]).cuda()
+    with pytest.raises(dwell.InputError, match=r"is on cuda:\d+, but the model is not"):
+        classifier.load("cpu")(image)
+    for wrong in (image.half(), image.transpose(2, 3)):
+        with pytest.raises(dwell.InputError, match="contiguous array of float32"):
+            classifier.load(GPU)(wrong)
+
+
+def blocking_stream(torch):
+    handle = ctypes.c_void_p()
+    assert ctypes.CDLL("libcuda.so.1").cuStreamCreate(ctypes.byref(handle), 0) == 0
+    return torch.cuda.ExternalStream(handle.value)
+
+
+@pytest.mark.parametrize("is_blocking", [False, True])
+def test_a_whole_life_fits_inside_another_threads_capture(torch, classifier, expected, is_blocking):
+    """PyTorch captures in the global mode, which forbids other threads most calls. A capture of a
+    blocking stream, as CuPy makes them, also forbids any use of the default stream."""
+    images, counter = torch.from_numpy(IMAGES).cuda(), torch.zeros(1, device=GPU)
+    counter.add_(1)
+
+    def live():
+        model = classifier.load(GPU)
+        for batch in range(1, 13):
+            for _ in range(100):
+                assert_close(model(IMAGES[:batch]), expected[:batch])
+                output = model(images[:batch])
+        return output
+
+    graph, stream = torch.cuda.CUDAGraph(), blocking_stream(torch) if is_blocking else None
+    with ThreadPoolExecutor(1) as other, torch.cuda.graph(graph, stream=stream):
+        counter.add_(1)
+        output = other.submit(live).result()
+        counter.add_(1)
+    graph.replay()
+    assert counter.item() == 3
+    assert_close(torch.from_dlpack(output), expected[:12])
+
+
+def test_eight_threads_change_batch_sizes_beside_pytorch(torch, classifier, expected):
+    callers, rounds, calls_in_round = 8, 125, 100
+    model, images = classifier.load(GPU), torch.from_numpy(IMAGES).cuda()
+    is_over = threading.Event()
+    # PyTorch forbids its own copies to the host while it captures. Dwell's calls take no lock.
+    capturing = threading.Lock()
+
+    def call(seed):
+        random, done = np.random.default_rng(seed), 0
+        for turn in range(rounds):
+            # The rare sizes overflow the cache of plans, and a model comes and goes now and then.
+            batches = random.choice([1, 2, 3, 5, 8, 32], calls_in_round)
+            batches[0] = random.integers(1, 33)
+            used = classifier.load(GPU) if turn % 50 == seed else model
+            rows = [slice(start, start + size) for size in batches for start in [size * turn % 8]]
+            on_device = [(part, used(images[part])) for part in rows[::2]]
+            for part in rows[1::2]:
+                assert_close(used(IMAGES[part]), expected[part])
+            with capturing:
+                joined = torch.cat([torch.from_dlpack(output) for _, output in on_device]).cpu()
+            assert_close(joined, np.concatenate([expected[part] for part, _ in on_device]))
+            done += len(rows)
+        return done
+
+    def train():
+        ones, side, captures = torch.ones(256, 256, device=GPU), torch.cuda.Stream(), 0
+        while not is_over.is_set():
+            assert (ones @ ones).mean().item() == 256
+            with torch.cuda.stream(side):
+                assert (ones + ones).sum().item() == 2 * ones.numel()
+            graph = torch.cuda.CUDAGraph()
+            with capturing, torch.cuda.graph(graph):
+                total = ones
+                for _ in range(10):
+                    total = total + ones
+            graph.replay()
+            torch.cuda.synchronize()
+            assert total.mean().item() == 11
+            captures += 1
+        return captures
+
+    with ThreadPoolExecutor(callers + 1) as pool:
+        trainer = pool.submit(train)
+        try:
+            calls = sum(pool.map(call, range(callers)))
+        finally:
+            is_over.set()
+        captures = trainer.result()
+    print(f"{calls} calls beside {captures} captures")
+    assert calls == 100_000
+    assert captures > 0
