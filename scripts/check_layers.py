@@ -7,14 +7,16 @@ from pathlib import Path
 
 # Folders of one rank do not know each other.
 RANKS = {
-    "graph": 0,
-    "ops": 1,
-    "formats": 2,
-    "passes": 3,
-    "plan": 4,
-    "cpu": 5,
-    "gpu": 5,
-    "runtime": 6,
+    "base": 0,
+    "platform": 1,
+    "graph": 2,
+    "ops": 3,
+    "formats": 4,
+    "passes": 5,
+    "plan": 6,
+    "cpu": 7,
+    "gpu": 7,
+    "runtime": 8,
 }
 FRONTS = ("cli", "python")
 # All that they may include from src.

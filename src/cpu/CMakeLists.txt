@@ -1,5 +1,4 @@
-find_package(Threads REQUIRED)
-dwell_layer(cpu dwell_plan Threads::Threads)
+dwell_layer(cpu dwell_plan)
 
 # NAME.simd.cpp is compiled once per vector target, NAME.dot.cpp once per target that has its own
 # 8-bit arithmetic, NAME.half.cpp for half-width AVX-512, and NAME.bf16.cpp for the target with

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <mutex>
 
-#include "cpu/caches.h"
+#include "base/errors.h"
 #include "cpu/chain/fusion.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
 #include "cpu/pages.h"
-#include "graph/errors.h"
+#include "platform/caches.h"
 
 namespace dwell::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "cpu/threads/count.h"
 #include "plan/device.h"
+#include "platform/thread_count.h"
 
 namespace dwell::cpu {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/alignment.h"
 #include "cpu/chain/chain.h"
 #include "cpu/chain/fusion.h"
 #include "cpu/subnormals.h"
-#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {

@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "cpu/context.h"
-#include "cpu/threads/count.h"
 #include "plan/block_pool.h"
 #include "plan/device.h"
+#include "platform/thread_count.h"
 
 namespace dwell::cpu {
 

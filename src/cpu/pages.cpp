@@ -7,8 +7,8 @@
 #include <new>
 #include <utility>
 
-#include "graph/alignment.h"
-#include "graph/limits.h"
+#include "base/alignment.h"
+#include "base/limits.h"
 #include "graph/shape.h"
 
 namespace dwell::cpu {

@@ -4,8 +4,8 @@
 #include <chrono>
 #include <vector>
 
+#include "base/errors.h"
 #include "cpu/device.h"
-#include "graph/errors.h"
 
 namespace dwell::cpu {
 

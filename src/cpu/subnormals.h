@@ -3,8 +3,8 @@
 // else keeps them, as a logarithm, a quotient or a comparison can tell them from zero.
 #pragma once
 
-#include "cpu/threads/float_mode.h"
 #include "graph/graph.h"
+#include "platform/float_mode.h"
 
 namespace dwell::cpu {
 

@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <ranges>
 
-#include "cpu/x86_features.h"
-#include "graph/errors.h"
-#include "graph/lasting.h"
+#include "base/errors.h"
+#include "base/lasting.h"
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 namespace {

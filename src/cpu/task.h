@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/threads/pool.h"
 #include "graph/descriptor.h"
+#include "platform/thread_pool.h"
 
 namespace dwell::cpu {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "ops/cast.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <system_error>
 
+#include "base/errors.h"
 #include "formats/onnx/reader.h"
 #include "formats/openvino/reader.h"
 #include "formats/tflite/reader.h"
-#include "graph/errors.h"
 
 namespace dwell {
 namespace {

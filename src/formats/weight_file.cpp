@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell {
 namespace {

@@ -1,6 +1,5 @@
-find_package(Threads REQUIRED)
 find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
-dwell_layer(gpu dwell_plan Threads::Threads ${CMAKE_DL_LIBS})
+dwell_layer(gpu dwell_plan)
 target_include_directories(dwell_gpu SYSTEM PRIVATE ${OPENCL_HEADERS} ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each file under cl/ becomes a row {name, text} of a table in code/source.cpp.

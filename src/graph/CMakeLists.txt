@@ -1,1 +1,1 @@
-dwell_layer(graph)
+dwell_layer(graph dwell_platform)

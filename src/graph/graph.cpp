@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/errors.h"
+#include "base/limits.h"
 
 namespace dwell {
 namespace {

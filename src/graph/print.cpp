@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "graph/printable.h"
+#include "base/printable.h"
 #include "graph/tensors.h"
 
 namespace dwell {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/errors.h"
+#include "base/limits.h"
 
 namespace dwell {
 namespace {
@@ -83,6 +83,15 @@ Shape broadcast(const Shape& a, const Shape& b) {
     }
   }
   return result;
+}
+
+void check_tensor(DType dtype, std::span<const int64_t> shape) {
+  const int64_t elements = spanned_elements(shape);
+  try {
+    MemoryLimit::check(elements * static_cast<int64_t>(size_of(dtype)));
+  } catch (const Error&) {
+    rethrow_in(text(name_of(dtype), " ", to_string(shape)));
+  }
 }
 
 }  // namespace dwell

@@ -38,4 +38,8 @@ Shape broadcast(const Shape& a, const Shape& b);
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
+/// Throws unless such a tensor is within the limits. Free and empty axes count as 1, since loops
+/// and pitches still span the others.
+void check_tensor(DType dtype, std::span<const int64_t> shape);
+
 }  // namespace dwell

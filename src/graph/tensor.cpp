@@ -6,9 +6,9 @@
 #include <new>
 #include <utility>
 
-#include "graph/alignment.h"
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/alignment.h"
+#include "base/errors.h"
+#include "base/limits.h"
 #include "graph/shape.h"
 
 namespace dwell {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/limits.h"
+#include "base/limits.h"
 #include "ops/indexing.h"
 #include "ops/reshape.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "ops/folding.h"
 #include "ops/reshape.h"
 

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <utility>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell {
 namespace {

@@ -5,8 +5,8 @@
 #include <initializer_list>
 #include <optional>
 
+#include "base/limits.h"
 #include "graph/graph.h"
-#include "graph/limits.h"
 
 namespace dwell {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "graph/shape.h"
 
 namespace dwell {

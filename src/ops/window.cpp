@@ -1,6 +1,6 @@
 #include "ops/window.h"
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/limits.h"
+#include "base/limits.h"
 #include "ops/elementwise.h"
 #include "ops/known.h"
 #include "ops/reshape.h"

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <utility>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "graph/print.h"
 #include "graph/verify.h"
 #include "ops/convert.h"

@@ -1,6 +1,6 @@
 #include <unordered_set>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "passes/list.h"
 
 namespace dwell::passes {

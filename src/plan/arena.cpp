@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/alignment.h"
+#include "base/alignment.h"
 #include "plan/packing.h"
 #include "plan/pitches.h"
 

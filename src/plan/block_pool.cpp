@@ -6,8 +6,8 @@
 #include <list>
 #include <utility>
 
-#include "graph/lasting.h"
-#include "plan/fork_safe_mutex.h"
+#include "base/lasting.h"
+#include "platform/fork.h"
 
 namespace dwell {
 namespace {

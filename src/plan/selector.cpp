@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "plan/views.h"
 
 namespace dwell {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "graph/alignment.h"
+#include "base/alignment.h"
 #include "ops/interpret.h"
 #include "plan/elements.h"
 

@@ -1,11 +1,11 @@
 #include <cstdlib>
 
+#include "base/errors.h"
+#include "base/out_of_memory.h"
 #include "cpu/device.h"
-#include "cpu/threads/count.h"
 #include "gpu/device.h"
-#include "graph/errors.h"
+#include "platform/thread_count.h"
 #include "runtime/engine.h"
-#include "runtime/out_of_memory.h"
 
 namespace dwell {
 namespace {
@@ -56,14 +56,14 @@ std::unique_ptr<Engine> open_engine(const LoadOptions& options) {
   if (family == "opencl" || family == "cuda") {
     require<DeviceError>(precision != Precision::bf16,
                          "precision 'bf16' is for the CPU; a GPU takes 'f32' or 'f16'");
-    return planning_engine(options.device, gpu::open_device(options.device, cpu::usable_cpus()),
+    return planning_engine(options.device, gpu::open_device(options.device, usable_cpus()),
                            plan_options(precision));
   }
   require<DeviceError>(precision != Precision::f16,
                        "precision 'f16' needs a GPU; the CPU takes 'f32' or 'bf16'");
   if (options.device == "cpu") {
     const auto crowding =
-        is_switched_on("DWELL_OVERSUBSCRIBE") ? cpu::Crowding::allowed : cpu::Crowding::avoided;
+        is_switched_on("DWELL_OVERSUBSCRIBE") ? Crowding::allowed : Crowding::avoided;
     return planning_engine("cpu", cpu::open_device(options.threads, precision, crowding),
                            plan_options(precision));
   }

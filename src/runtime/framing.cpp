@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "graph/shape.h"
 
 namespace dwell {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "ops/copy.h"
 #include "ops/interpret.h"
 #include "ops/reshape.h"

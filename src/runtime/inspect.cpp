@@ -5,7 +5,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"
 #include "ops/reshape.h"

@@ -1,4 +1,4 @@
 // How the fronts show text that comes from a model.
 #pragma once
 
-#include "graph/printable.h"  // IWYU pragma: export
+#include "base/printable.h"  // IWYU pragma: export

@@ -5,16 +5,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/cgroup.h"
+#include "base/errors.h"
+#include "base/limits.h"
+#include "base/out_of_memory.h"
 #include "formats/read.h"
-#include "graph/errors.h"
-#include "graph/limits.h"
 #include "passes/passes.h"
 #include "plan/block_pool.h"
+#include "platform/cgroup.h"
 #include "runtime/engine.h"
 #include "runtime/host_tail.h"
 #include "runtime/loaded_model.h"
-#include "runtime/out_of_memory.h"
 #include "runtime/runner_cache.h"
 #include "runtime/signature.h"
 
@@ -28,7 +28,7 @@ int64_t memory_limit_of(const LoadOptions& options) {
   require<InputError>(options.memory_limit >= 0, "the memory limit must not be negative, but is ",
                       options.memory_limit);
   return options.memory_limit > 0 ? options.memory_limit
-                                  : default_memory_limit(cpu::cgroup_memory_limit());
+                                  : default_memory_limit(cgroup_memory_limit());
 }
 
 /// Holds `work` to the limit, and makes running out of memory an `Error`.

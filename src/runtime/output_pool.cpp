@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "base/alignment.h"
+#include "base/limits.h"
 #include "cpu/pages.h"
-#include "graph/alignment.h"
-#include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell {

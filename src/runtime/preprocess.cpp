@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/out_of_memory.h"
 #include "cpu/frames/resample.h"
 #include "graph/tensors.h"
 #include "ops/cast.h"
 #include "runtime/framing.h"
-#include "runtime/out_of_memory.h"
 
 namespace dwell {
 namespace {

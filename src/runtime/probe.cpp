@@ -4,11 +4,11 @@
 #include <unordered_set>
 
 #include "cpu/device.h"
-#include "cpu/threads/count.h"
 #include "formats/read.h"
 #include "ops/reshape.h"
 #include "passes/passes.h"
 #include "plan/batches.h"
+#include "platform/thread_count.h"
 #include "runtime/host_tail.h"
 
 namespace dwell {
@@ -56,8 +56,7 @@ bool keeps_images_apart(const ModelFile& file, const std::vector<std::string>& o
 }
 
 int cpu_threads(const LoadOptions& options) {
-  return std::min(options.threads > 0 ? options.threads : cpu::default_thread_count(),
-                  cpu::kMaxThreads);
+  return std::min(options.threads > 0 ? options.threads : default_thread_count(), kMaxThreads);
 }
 
 double measure_peak(const std::string& precision) { return cpu::measure_peak(precision); }

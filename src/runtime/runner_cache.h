@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "plan/block_pool.h"
-#include "plan/fork_safe_mutex.h"
+#include "platform/fork.h"
 #include "runtime/engine.h"
 
 namespace dwell {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell {
 namespace {

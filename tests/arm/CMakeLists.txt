@@ -3,9 +3,9 @@
 # in any build, and the rest as cheaply as can be.
 set(src ${PROJECT_SOURCE_DIR}/src)
 set(headers <algorithm> <array> <cmath> <cstring> <functional> <map> <numeric> <ranges> <set>
-            <unordered_map> <graph/errors.h> <graph/graph.h> <graph/tensors.h>)
+            <unordered_map> <base/errors.h> <graph/graph.h> <graph/tensors.h>)
 
-foreach(layer graph ops plan cpu)
+foreach(layer base platform graph ops plan cpu)
   add_subdirectory(${src}/${layer} ${layer} EXCLUDE_FROM_ALL)
 endforeach()
 target_precompile_headers(dwell_cpu_neon PRIVATE <arm_neon.h> ${headers})
@@ -20,8 +20,9 @@ foreach(schema ${schemas})
   target_sources(engine PRIVATE formats/tflite/${name}_generated.h)
 endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)
+set(layers "base|platform|graph|ops|passes|plan|cpu")
 list(FILTER sources INCLUDE REGEX
-     "/src/(graph/|ops/|passes/|plan/|cpu/|formats/(tflite/|builder|composites|unsupported))")
+     "/src/((${layers})/|formats/(tflite/|builder|composites|unsupported))")
 list(FILTER sources EXCLUDE REGEX "(/tflite/zip|\\.[a-z0-9]+)\\.cpp$")
 target_sources(engine PRIVATE ${sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})
@@ -38,7 +39,7 @@ target_compile_options(googletest PRIVATE -O0)
 set_target_properties(googletest PROPERTIES UNITY_BUILD ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/*.cpp)
-list(FILTER sources INCLUDE REGEX "/tests/(arm|cpu|passes|support)/")
+list(FILTER sources INCLUDE REGEX "/tests/(arm|cpu|passes|platform|support)/")
 add_executable(test_arm ${sources})
 compile_in_groups(engine test_arm)
 target_include_directories(test_arm PRIVATE ..)

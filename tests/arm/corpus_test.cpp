@@ -7,9 +7,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/errors.h"
 #include "cpu/device.h"
 #include "formats/tflite/reader.h"
-#include "graph/errors.h"
 #include "passes/passes.h"
 #include "plan/planner.h"
 #include "support/compare.h"

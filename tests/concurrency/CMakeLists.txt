@@ -1,5 +1,5 @@
 dwell_test(concurrency dwell_runtime)
 target_sources(test_concurrency PRIVATE ../runtime/onnx_file.cpp)
 if(DWELL_SANITIZE STREQUAL thread)
-  target_sources(test_concurrency PRIVATE ../cpu/threads_test.cpp)
+  target_sources(test_concurrency PRIVATE ../platform/threads_test.cpp)
 endif()

@@ -6,7 +6,7 @@
 
 #include "concurrency/process.h"
 #include "concurrency/workload.h"
-#include "cpu/threads/pool.h"
+#include "platform/thread_pool.h"
 
 namespace dwell::test {
 namespace {
@@ -20,7 +20,7 @@ class Fork : public ::testing::Test {
   /// Whether the model gives the same answer. It ends only if this process has a worker.
   bool works() const {
     std::latch both(2);
-    cpu::Team(2).for_each(2, [&](int64_t /*task*/, int /*member*/) { both.arrive_and_wait(); });
+    Team(2).for_each(2, [&](int64_t /*task*/, int /*member*/) { both.arrive_and_wait(); });
     return sample_.is_repeated_by(model_);
   }
 
@@ -37,7 +37,7 @@ TEST_F(Fork, FreesThePoolThatAnotherThreadHasBorrowed) {
   std::latch inside(2);
   std::latch forked(1);
   const std::jthread borrower([&] {
-    cpu::Team(2).for_each(2, [&](int64_t /*task*/, int /*member*/) {
+    Team(2).for_each(2, [&](int64_t /*task*/, int /*member*/) {
       inside.count_down();
       forked.wait();
     });

@@ -6,8 +6,8 @@
 
 #include "concurrency/process.h"
 #include "concurrency/workload.h"
-#include "cpu/threads/count.h"
 #include "plan/block_pool.h"
+#include "platform/thread_count.h"
 
 namespace dwell::test {
 namespace {
@@ -133,12 +133,12 @@ TEST(UnderLoad, AModelTakesNoMoreThreadsThanThereAreCpus) {
   const auto threads_for = [](int asked) {
     return classifier().load({.threads = asked}).explain({{"x", {1, 4, 64, 64}}}).threads;
   };
-  EXPECT_EQ(threads_for(100'000), std::min(cpu::usable_cpus(), cpu::kMaxThreads));
+  EXPECT_EQ(threads_for(100'000), std::min(usable_cpus(), kMaxThreads));
   on_one_cpu([&] { EXPECT_EQ(threads_for(8), 1); });
 }
 
 TEST(UnderLoad, AMaskThatNarrowsAfterLoadingIsObeyed) {
-  if (cpu::usable_cpus() == 1) GTEST_SKIP() << "there is only one CPU";
+  if (usable_cpus() == 1) GTEST_SKIP() << "there is only one CPU";
   const Model model = classifier().load({.threads = 2});
   const Sample sample(model, 64);
   const auto run = [&] { EXPECT_TRUE(sample.is_repeated_by(model)); };

@@ -1,4 +1,4 @@
-#include "cpu/threads/pool.h"
+#include "platform/thread_pool.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@ namespace {
 /// Calls `visit(member)` on each member of a team of `size`, all at once.
 void on_each_member(int size, const std::function<void(int)>& visit) {
   std::latch all(size);
-  cpu::Team(size).for_each(size, [&](int64_t /*task*/, int member) {
+  Team(size).for_each(size, [&](int64_t /*task*/, int member) {
     all.arrive_and_wait();
     visit(member);
   });

@@ -15,7 +15,7 @@
 #include <thread>
 #include <utility>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell::test {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "cpu/caches.h"
 #include "cpu/device.h"
 #include "ops/interpret.h"
 #include "passes/passes.h"
 #include "plan/planner.h"
+#include "platform/caches.h"
 #include "support/cases.h"
 #include "support/compare.h"
 #include "support/networks.h"
@@ -105,7 +105,7 @@ TEST(Chains, SqueezeAndExciteJoinsItsProducerAndItsConsumer) {
 
 TEST(Batches, RunInPartsThatFitTheCache) {
   Builder builder;
-  const int64_t rows = 96 * cpu::kCaches.l2_bytes / (512 << 10);
+  const int64_t rows = 96 * kCaches.l2_bytes / (512 << 10);
   Value* x = builder.input({new_free_size(), 4, rows, 96});
   Value* wide = builder.conv(x, 16);
   const Graph graph = builder.finish({builder.mul(wide, builder.mean(wide)), x});

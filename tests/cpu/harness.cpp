@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/alignment.h"
+#include "base/errors.h"
 #include "cpu/memory.h"
 #include "cpu/rings.h"
 #include "cpu/stage.h"
-#include "graph/alignment.h"
-#include "graph/errors.h"
 #include "support/compare.h"
 
 namespace dwell::test {
@@ -102,7 +102,7 @@ class Checker {
     const int64_t pitch = round_up(task.scratch_bytes(), kCacheLine);
     const GuardedBytes scratch(pitch * threads);
     const GuardedBytes shared(round_up(task.shared_scratch_bytes(), kCacheLine));
-    cpu::Team team(threads);
+    Team team(threads);
     task.run({buffers, team, shared.data(), scratch.data(), pitch});
   }
 

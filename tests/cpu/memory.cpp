@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 #include "graph/shape.h"
 #include "plan/elements.h"
 

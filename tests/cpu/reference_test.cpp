@@ -26,7 +26,7 @@ Tensor gather(int64_t index) {
     buffers.push_back(static_cast<std::byte*>(tensor.data()));
   }
   cpu::Context context(cpu::TargetSet::detect(), 2);
-  cpu::Team team(2);
+  Team team(2);
   kernel.prepare(call, context)->run({.buffers = buffers, .team = team});
   return tensors.back();
 }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/alignment.h"
 #include "cpu/memory.h"
 #include "cpu/stage.h"
-#include "graph/alignment.h"
 
 namespace dwell::test {
 namespace {

@@ -13,6 +13,8 @@ SCRIPT = Path(__file__).parents[2] / "scripts/check_layers.py"
     ("file", "allowed", "forbidden"),
     [
         ("src/ops/a.cpp", '"graph/graph.h"', '"plan/plan.h"'),
+        ("src/base/a.cpp", '"dwell/error.h"', '"graph/shape.h"'),
+        ("src/platform/a.cpp", '"base/errors.h"', '"cpu/target.h"'),
         ("src/ops/a.h", '"ops/op.h"', "<passes/list.h>"),
         ("src/ops/a.cpp", "<sys/mman.h>", '"../plan/plan.h"'),
         ("src/cpu/conv/a.cpp", '"plan/plan.h"', '"gpu/device.h"'),

@@ -4,9 +4,9 @@
 #include <fstream>
 #include <thread>
 
+#include "base/errors.h"
 #include "dwell/error.h"
 #include "dwell/preprocess.h"
-#include "graph/errors.h"
 #include "runtime/allocator.h"
 #include "runtime/onnx_file.h"
 #include "support/compare.h"

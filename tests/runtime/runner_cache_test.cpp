@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell::test {
 namespace {

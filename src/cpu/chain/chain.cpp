@@ -5,9 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "base/alignment.h"
 #include "cpu/chain/schedule.h"
 #include "cpu/subnormals.h"
-#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {

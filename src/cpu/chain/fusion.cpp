@@ -5,8 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "base/errors.h"
 #include "cpu/chain/schedule.h"
-#include "graph/errors.h"
 
 namespace dwell::cpu {
 namespace {

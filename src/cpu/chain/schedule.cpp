@@ -7,7 +7,7 @@
 #include <numeric>
 #include <ranges>
 
-#include "cpu/caches.h"
+#include "platform/caches.h"
 
 namespace dwell::cpu {
 namespace {

@@ -1,6 +1,6 @@
+#include "base/errors.h"
 #include "cpu/conv/depthwise_stage.h"
 #include "cpu/conv/kernels.h"
-#include "graph/errors.h"
 #include "ops/rounding.h"
 
 namespace dwell::cpu {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/alignment.h"
 #include "cpu/conv/epilogue.h"
 #include "cpu/conv/matrix_pack.h"
-#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {

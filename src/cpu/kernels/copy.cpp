@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "graph/alignment.h"
+#include "base/alignment.h"
 #include "ops/reshape.h"
 
 namespace dwell::cpu {

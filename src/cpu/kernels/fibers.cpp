@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/alignment.h"
+#include "base/alignment.h"
 
 namespace dwell::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include "cpu/kernels/lookup.h"
 #include "cpu/simd/runs.h"
 #include "cpu/simd/table.h"
-#include "cpu/x86_features.h"
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 namespace {

@@ -2,8 +2,8 @@
 // first copied out to the output's shape, which makes the whole tensor one run.
 #include <algorithm>
 
+#include "base/alignment.h"
 #include "cpu/kernels/map.h"
-#include "graph/alignment.h"
 
 namespace dwell::cpu {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/errors.h"
 #include "cpu/kernels/cell.h"
-#include "graph/errors.h"
 
 namespace dwell::cpu {
 namespace {

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "dwell/tensor.h"
 #include "formats/onnx/proto.h"
 #include "formats/read.h"
-#include "graph/errors.h"
 
 namespace dwell::onnx {
 

@@ -6,10 +6,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "base/errors.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
 #include "formats/unsupported.h"
-#include "graph/errors.h"
 #include "ops/deferred.h"
 
 namespace dwell::onnx {

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 
 namespace dwell::onnx {
 

@@ -2,8 +2,8 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/errors.h"
+#include "base/limits.h"
 
 namespace dwell::onnx {
 namespace {

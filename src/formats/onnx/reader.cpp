@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/errors.h"
 #include "formats/onnx/body.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
-#include "graph/errors.h"
 
 namespace dwell {
 namespace onnx {

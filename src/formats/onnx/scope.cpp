@@ -1,6 +1,6 @@
 #include "formats/onnx/scope.h"
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell::onnx {
 

@@ -5,8 +5,8 @@
 #include <bit>
 #include <charconv>
 
+#include "base/errors.h"
 #include "formats/weight_file.h"
-#include "graph/errors.h"
 #include "graph/tensors.h"
 
 namespace dwell::onnx {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
+#include "base/errors.h"
 #include "formats/onnx/operators.h"
-#include "graph/errors.h"
 
 namespace dwell::onnx {
 

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.h"
 #include "dwell/tensor.h"
-#include "graph/errors.h"
 
 namespace dwell::openvino {
 

@@ -7,7 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "graph/limits.h"
+#include "base/limits.h"
 
 namespace dwell::openvino {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/openvino/operators.h"
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 
 namespace dwell::openvino {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <functional>
 
+#include "base/limits.h"
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "graph/limits.h"
 #include "graph/tensors.h"
 #include "ops/conv.h"
 #include "ops/convert.h"

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errors.h"
 #include "dwell/tensor.h"
 #include "formats/tflite/schema_generated.h"
-#include "graph/errors.h"
 
 namespace dwell::tflite {
 

@@ -2,9 +2,9 @@
 
 #include <sstream>
 
+#include "base/limits.h"
 #include "formats/tflite/metadata_generated.h"
 #include "formats/tflite/zip.h"
-#include "graph/limits.h"
 
 namespace dwell::tflite {
 namespace {

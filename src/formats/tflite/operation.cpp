@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 #include "graph/tensors.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"

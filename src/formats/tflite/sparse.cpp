@@ -7,7 +7,6 @@
 #include <numeric>
 #include <vector>
 
-#include "graph/limits.h"
 #include "graph/shape.h"
 
 namespace dwell::tflite {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 #include "ops/elementwise.h"
 
 namespace dwell::tflite {

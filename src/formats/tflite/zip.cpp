@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/errors.h"
+#include "base/limits.h"
 
 namespace dwell::tflite {
 namespace {

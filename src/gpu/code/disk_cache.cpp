@@ -10,7 +10,7 @@
 #include <thread>
 #include <vector>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell::gpu {
 namespace {

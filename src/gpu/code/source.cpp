@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 
 namespace dwell::gpu {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/errors.h"
 #include "gpu/drivers/driver.h"
-#include "graph/errors.h"
 #include "plan/plan.h"
 
 namespace dwell::gpu {

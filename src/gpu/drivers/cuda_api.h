@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "gpu/drivers/library.h"
+#include "platform/shared_library.h"
 
 namespace dwell::gpu::cuda {
 

@@ -7,7 +7,7 @@
 #include <map>
 #include <mutex>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "gpu/drivers/library.h"
+#include "platform/shared_library.h"
 
 namespace dwell::gpu {
 namespace {

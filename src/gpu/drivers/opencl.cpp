@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "gpu/drivers/driver.h"
-#include "gpu/drivers/library.h"
+#include "platform/shared_library.h"
 
 namespace dwell::gpu {
 namespace {

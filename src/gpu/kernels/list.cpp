@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/lasting.h"
 #include "gpu/kernels/kernel.h"
-#include "graph/lasting.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 

@@ -4,7 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "graph/limits.h"
+#include "base/limits.h"
 #include "graph/tensors.h"
 #include "passes/rewrite.h"
 

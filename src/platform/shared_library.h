@@ -4,9 +4,9 @@
 
 #include <initializer_list>
 
-#include "graph/errors.h"
+#include "base/errors.h"
 
-namespace dwell::gpu {
+namespace dwell {
 
 /// A shared library, which stays loaded.
 class Library {
@@ -43,4 +43,4 @@ class Library {
 #define DWELL_IMPORT_OPTIONAL(name, ...) \
   std::add_pointer_t<__VA_ARGS__> name = library.find_optional<__VA_ARGS__>(#name)
 
-}  // namespace dwell::gpu
+}  // namespace dwell

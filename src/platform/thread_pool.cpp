@@ -1,4 +1,4 @@
-#include "cpu/threads/pool.h"
+#include "platform/thread_pool.h"
 
 #include <pthread.h>
 
@@ -11,10 +11,10 @@
 #include <optional>
 #include <thread>
 
-#include "cpu/threads/affinity.h"
-#include "cpu/threads/float_mode.h"
+#include "platform/affinity.h"
+#include "platform/float_mode.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -229,4 +229,4 @@ void Team::share(int64_t tasks, const void* body, void (*call)(const void*, int6
   pool_->run(tasks, body, call);
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -8,12 +8,12 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/threads/count.h"
-#include "cpu/threads/float_mode.h"
-#include "cpu/threads/pool.h"
 #include "dwell/error.h"
+#include "platform/float_mode.h"
+#include "platform/thread_count.h"
+#include "platform/thread_pool.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 /// Whether each task ran once, on a member of the team that was doing nothing else.
@@ -123,4 +123,4 @@ TEST_F(ThreadCount, FollowsTheAffinityMask) {
 }
 
 }  // namespace
-}  // namespace dwell::cpu
+}  // namespace dwell

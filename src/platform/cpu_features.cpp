@@ -1,12 +1,12 @@
-#include "cpu/x86_features.h"
+#include "platform/cpu_features.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 #ifdef __x86_64__
@@ -58,4 +58,4 @@ const X86Features& x86_features() {
   return lasting([] { return ask_processor(); });
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

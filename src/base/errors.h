@@ -3,8 +3,8 @@
 #include <sstream>
 #include <string>
 
+#include "base/printable.h"
 #include "dwell/error.h"
-#include "graph/printable.h"
 
 namespace dwell {
 

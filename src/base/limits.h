@@ -4,9 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
-
-#include "dwell/tensor.h"
 
 namespace dwell {
 
@@ -47,9 +44,5 @@ class MemoryLimit {
   double folded_ = 0;
   MemoryLimit* outer_;
 };
-
-/// Throws unless such a tensor is within the limits. Free and empty axes count as 1, since loops
-/// and pitches still span the others.
-void check_tensor(DType dtype, std::span<const int64_t> shape);
 
 }  // namespace dwell

@@ -4,9 +4,9 @@
 
 #include <cstdint>
 
-#include "cpu/threads/count.h"
+#include "platform/thread_count.h"
 
-namespace dwell::cpu {
+namespace dwell {
 
 class WorkerPool;
 
@@ -38,4 +38,4 @@ class Team {
   WorkerPool* pool_ = nullptr;
 };
 
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -6,7 +6,7 @@
 #include <xmmintrin.h>
 #endif
 
-namespace dwell::cpu {
+namespace dwell {
 
 enum class Subnormals : uint8_t { kept, flushed };
 
@@ -61,4 +61,4 @@ class FloatMode {
   uint64_t wanted_;
 };
 
-}  // namespace dwell::cpu
+}  // namespace dwell

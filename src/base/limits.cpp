@@ -1,11 +1,10 @@
-#include "graph/limits.h"
+#include "base/limits.h"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "graph/errors.h"
-#include "graph/shape.h"
+#include "base/errors.h"
 
 namespace dwell {
 namespace {
@@ -65,15 +64,6 @@ void MemoryLimit::claim_folding(double multiply_adds) {
 bool MemoryLimit::can_spare_folding(double multiply_adds) {
   const MemoryLimit* const self = innermost_limit;
   return self == nullptr || self->folded_ + multiply_adds <= static_cast<double>(self->limit_) / 2;
-}
-
-void check_tensor(DType dtype, std::span<const int64_t> shape) {
-  const int64_t elements = spanned_elements(shape);
-  try {
-    MemoryLimit::check(elements * static_cast<int64_t>(size_of(dtype)));
-  } catch (const Error&) {
-    rethrow_in(text(name_of(dtype), " ", to_string(shape)));
-  }
 }
 
 }  // namespace dwell

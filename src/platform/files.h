@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-namespace dwell::cpu {
+namespace dwell {
 
 /// The text of a file under /proc or /sys, or nothing if it cannot be read. A stream would also
 /// give nothing if memory ran out, and a limit would go unseen.
@@ -21,4 +21,4 @@ inline std::string read_system_file(const std::string& path) {
   return contents;
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

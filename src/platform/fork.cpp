@@ -1,4 +1,4 @@
-#include "plan/fork_safe_mutex.h"
+#include "platform/fork.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "cpu/cgroup.h"
+#include "platform/cgroup.h"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "graph/errors.h"
-#include "graph/limits.h"
+#include "base/errors.h"
+#include "base/limits.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 /// A made-up /proc and /sys.
@@ -164,4 +164,4 @@ TEST(DefaultMemoryLimit, LeavesTheProcessAQuarterOfItsCgroup) {
 }
 
 }  // namespace
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -1,6 +1,6 @@
-#include "runtime/out_of_memory.h"
+#include "base/out_of_memory.h"
 
-#include "graph/lasting.h"
+#include "base/lasting.h"
 
 namespace dwell {
 namespace {

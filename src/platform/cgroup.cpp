@@ -1,15 +1,15 @@
 // /proc/self/cgroup names the process's group in each hierarchy. /proc/self/mountinfo says where a
 // hierarchy is mounted, and from which group down: a container often sees only its own.
-#include "cpu/cgroup.h"
+#include "platform/cgroup.h"
 
 #include <algorithm>
 #include <charconv>
 #include <string_view>
 #include <vector>
 
-#include "cpu/system_file.h"
+#include "platform/files.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 /// The parts that are not empty.
@@ -138,4 +138,4 @@ std::optional<int64_t> cgroup_memory_limit(const std::string& root) {
   return tightest_limit(root, "memory", memory_limit_in);
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -5,7 +5,7 @@
 
 #include <array>
 
-namespace dwell::cpu {
+namespace dwell {
 
 /// The logical CPUs that a thread may run on.
 class Affinity {
@@ -25,4 +25,4 @@ class Affinity {
   std::array<cpu_set_t, kMostCpus / CPU_SETSIZE> sets_ = {};
 };
 
-}  // namespace dwell::cpu
+}  // namespace dwell

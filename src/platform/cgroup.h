@@ -6,11 +6,11 @@
 #include <optional>
 #include <string>
 
-namespace dwell::cpu {
+namespace dwell {
 
 /// Rounded up to whole CPUs.
 std::optional<int64_t> cgroup_cpu_quota(const std::string& root = "");
 /// In bytes.
 std::optional<int64_t> cgroup_memory_limit(const std::string& root = "");
 
-}  // namespace dwell::cpu
+}  // namespace dwell

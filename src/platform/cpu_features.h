@@ -2,7 +2,7 @@
 // __builtin_cpu_supports finds nothing unless the vendor is Intel or AMD.
 #pragma once
 
-namespace dwell::cpu {
+namespace dwell {
 
 struct X86Features {
   /// With FMA and BMI2.
@@ -18,4 +18,4 @@ struct X86Features {
 /// None on another architecture.
 const X86Features& x86_features();
 
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-namespace dwell::cpu {
+namespace dwell {
 
 struct Caches {
   /// The part of each level that one thread's tensors can count on.
@@ -23,4 +23,4 @@ inline constexpr Caches kCaches = {24 << 10, 256 << 10, 1 << 20, 4};
 inline constexpr Caches kCaches = {24 << 10, 512 << 10, 4 << 20, 1};
 #endif
 
-}  // namespace dwell::cpu
+}  // namespace dwell

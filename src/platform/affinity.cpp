@@ -1,9 +1,9 @@
-#include "cpu/threads/affinity.h"
+#include "platform/affinity.h"
 
 #include <algorithm>
 #include <thread>
 
-namespace dwell::cpu {
+namespace dwell {
 
 Affinity Affinity::of_this_thread() {
   Affinity mask;
@@ -26,4 +26,4 @@ bool Affinity::operator==(const Affinity& other) const {
   return CPU_EQUAL_S(sizeof sets_, sets_.data(), other.sets_.data());
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

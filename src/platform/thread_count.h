@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace dwell::cpu {
+namespace dwell {
 
 inline constexpr int kMaxThreads = 256;
 
@@ -16,4 +16,4 @@ int usable_cpus();
 /// DWELL_THREADS, or else the least of `usable_cpus` and the physical cores in the mask.
 int default_thread_count();
 
-}  // namespace dwell::cpu
+}  // namespace dwell

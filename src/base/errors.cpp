@@ -1,4 +1,4 @@
-#include "graph/errors.h"
+#include "base/errors.h"
 
 namespace dwell {
 

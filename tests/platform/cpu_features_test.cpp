@@ -1,13 +1,13 @@
-#include "cpu/x86_features.h"
+#include "platform/cpu_features.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <string>
 
-#include "cpu/system_file.h"
+#include "platform/files.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 #ifdef __x86_64__
@@ -30,4 +30,4 @@ TEST(X86Features, AreThoseThatLinuxReports) {
 #endif
 
 }  // namespace
-}  // namespace dwell::cpu
+}  // namespace dwell

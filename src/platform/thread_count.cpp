@@ -1,4 +1,4 @@
-#include "cpu/threads/count.h"
+#include "platform/thread_count.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,12 +6,12 @@
 #include <set>
 #include <string>
 
-#include "cpu/cgroup.h"
-#include "cpu/system_file.h"
-#include "cpu/threads/affinity.h"
-#include "graph/errors.h"
+#include "base/errors.h"
+#include "platform/affinity.h"
+#include "platform/cgroup.h"
+#include "platform/files.h"
 
-namespace dwell::cpu {
+namespace dwell {
 namespace {
 
 int physical_cores() {
@@ -44,4 +44,4 @@ int default_thread_count() {
   return count;
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell

@@ -1,0 +1,1 @@
+dwell_test(platform dwell_platform)
