@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "cpu/pages.h"
+#include "cpu/allocation.h"
 #include "cpu/target.h"
 #include "graph/graph.h"
 

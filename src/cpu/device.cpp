@@ -4,10 +4,10 @@
 #include <mutex>
 
 #include "base/errors.h"
+#include "cpu/allocation.h"
 #include "cpu/chain/fusion.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
-#include "cpu/pages.h"
 #include "platform/caches.h"
 
 namespace dwell::cpu {

@@ -1,7 +1,5 @@
 #include "cpu/target.h"
 
-#include <sys/auxv.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -16,12 +14,7 @@ namespace {
 
 /// The cost of a 256-bit instruction, where a 512-bit one costs 1. Zen 4 runs the wider one in two
 /// halves, so there a narrow layer does better on vectors that it fills.
-double half_width_cycles() {
-#ifdef __x86_64__
-  if (static_cast<bool>(__builtin_cpu_is("amdfam19h"))) return 0.55;
-#endif
-  return 0.85;
-}
+double half_width_cycles() { return is_amd_family_19h() ? 0.55 : 0.85; }
 
 struct Limit {
   std::string_view name;
@@ -63,8 +56,7 @@ std::bitset<16> supported_targets() {
   set(Target::avx512vnni, features.avx512vnni);
   set(Target::avx512bf16, features.avx512bf16);
 #elif defined(__aarch64__)
-  // The kernel reports only what all the cores have, big and little.
-  set(Target::neondot, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0);
+  set(Target::neondot, has_neon_dot());
 #endif
   return supported;
 }

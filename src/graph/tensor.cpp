@@ -1,7 +1,5 @@
 #include "dwell/tensor.h"
 
-#include <sys/mman.h>
-
 #include <array>
 #include <new>
 #include <utility>
@@ -10,6 +8,7 @@
 #include "base/errors.h"
 #include "base/limits.h"
 #include "graph/shape.h"
+#include "platform/pages.h"
 
 namespace dwell {
 namespace {
@@ -44,7 +43,7 @@ Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullp
              ::operator delete(data, alignment);
              MemoryLimit::release(bytes);
            }};
-  if (huge) madvise(data(), byte_size() / kHugePage * kHugePage, MADV_HUGEPAGE);
+  if (huge) advise_huge_pages(data(), byte_size());
 }
 
 Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<void> data)

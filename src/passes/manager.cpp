@@ -1,7 +1,4 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdio>
 #include <iomanip>
 #include <system_error>
 #include <utility>
@@ -13,6 +10,7 @@
 #include "passes/list.h"
 #include "passes/passes.h"
 #include "passes/wiring.h"
+#include "platform/files.h"
 
 namespace dwell {
 namespace {
@@ -35,13 +33,8 @@ class Dumper {
   }
 
  private:
-  /// Replaces a link of that name, which could lead out of the folder.
   static void write(const std::filesystem::path& path, const std::string& contents) {
-    unlink(path.c_str());
-    std::FILE* const file = std::fopen(path.c_str(), "wbx");
-    require<InputError>(file != nullptr, "cannot write ", path.string());
-    const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-    require<InputError>(std::fclose(file) == 0 && written, "cannot write ", path.string());
+    require<InputError>(replace_file(path, contents), "cannot write ", path.string());
   }
 
   std::filesystem::path folder_;

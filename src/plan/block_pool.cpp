@@ -1,13 +1,12 @@
 #include "plan/block_pool.h"
 
-#include <malloc.h>
-
 #include <atomic>
 #include <list>
 #include <utility>
 
 #include "base/lasting.h"
 #include "platform/fork.h"
+#include "platform/pages.h"
 
 namespace dwell {
 namespace {
@@ -27,12 +26,6 @@ bool serves(int64_t block_bytes, int64_t bytes) {
 /// Smaller runs use a block while it is there, but do not keep it alive.
 bool is_needed_by(int64_t block_bytes, int64_t bytes) {
   return block_bytes - bytes <= block_bytes / 8;
-}
-
-void trim_heap() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #include "base/lasting.h"
@@ -56,6 +58,22 @@ X86Features ask_processor() { return {}; }
 // In a virtual machine, each CPUID is a trip to the hypervisor.
 const X86Features& x86_features() {
   return lasting([] { return ask_processor(); });
+}
+
+bool is_amd_family_19h() {
+#ifdef __x86_64__
+  return static_cast<bool>(__builtin_cpu_is("amdfam19h"));
+#else
+  return false;
+#endif
+}
+
+bool has_neon_dot() {
+#ifdef __aarch64__
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
 }
 
 }  // namespace dwell

@@ -1,9 +1,10 @@
-// What the processor has and the system has switched on, by CPUID and XGETBV. g++ 12's
-// __builtin_cpu_supports finds nothing unless the vendor is Intel or AMD.
+// What the processor has and the system has switched on.
 #pragma once
 
 namespace dwell {
 
+/// By CPUID and XGETBV. g++ 12's __builtin_cpu_supports finds nothing unless the vendor is Intel or
+/// AMD.
 struct X86Features {
   /// With FMA and BMI2.
   bool avx2 = false;
@@ -17,5 +18,11 @@ struct X86Features {
 
 /// None on another architecture.
 const X86Features& x86_features();
+
+/// Zen 3 or Zen 4.
+bool is_amd_family_19h();
+
+/// Whether every core, big and little, has Arm's 8-bit dot products.
+bool has_neon_dot();
 
 }  // namespace dwell

@@ -1,6 +1,7 @@
 #include "platform/fork.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 namespace dwell {
 namespace {
@@ -38,5 +39,7 @@ void ForkSafeMutex::unlock_all() {
   for (ForkSafeMutex* each = oldest; each != nullptr; each = each->younger_) each->unlock();
   list_mutex.unlock();
 }
+
+int process_id() { return getpid(); }
 
 }  // namespace dwell

@@ -27,4 +27,7 @@ class ForkSafeMutex {
   ForkSafeMutex* younger_ = nullptr;
 };
 
+/// Differs in the child of a `fork`.
+int process_id();
+
 }  // namespace dwell

@@ -4,8 +4,8 @@
 
 #include "base/alignment.h"
 #include "base/limits.h"
-#include "cpu/pages.h"
 #include "graph/shape.h"
+#include "platform/pages.h"
 
 namespace dwell {
 namespace {
@@ -29,11 +29,11 @@ class PooledOutput {
 
 }  // namespace
 
-OutputPool::OutputPool() : blocks_(cpu::map_pages, kMostIdleOutputBytes) {}
+OutputPool::OutputPool() : blocks_(map_pages, kMostIdleOutputBytes) {}
 
 Tensor OutputPool::make(DType dtype, Shape shape) {
   const int64_t bytes = element_count(shape) * static_cast<int64_t>(size_of(dtype));
-  if (cpu::kUsesHeap || bytes < kHugePage) return {dtype, std::move(shape)};
+  if (kUsesHeap || bytes < kHugePage) return {dtype, std::move(shape)};
   MemoryLimit::claim(bytes);
   const auto output = std::make_shared<PooledOutput>(blocks_.borrow(bytes));
   return {dtype, std::move(shape), {output, output->data()}};

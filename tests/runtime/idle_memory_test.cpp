@@ -6,9 +6,9 @@
 #include <new>
 #include <set>
 
-#include "cpu/pages.h"
 #include "graph/tensors.h"
 #include "plan/block_pool.h"
+#include "platform/pages.h"
 #include "runtime/allocator.h"
 #include "runtime/onnx_file.h"
 #include "support/random.h"
@@ -139,7 +139,7 @@ bool is_mapped(const void* page) {
 }
 
 TEST_F(IdleMemory, OfALargeOutputIsReusedAndThenUnmapped) {
-  if (cpu::kUsesHeap) GTEST_SKIP() << "under AddressSanitizer, outputs come from the heap";
+  if (kUsesHeap) GTEST_SKIP() << "under AddressSanitizer, outputs come from the heap";
   const Model model =
       OnnxFile().input("x", {"size"}).node("Relu", {"x"}, "y").output("y").load({.threads = 1});
   const Tensor small = Random(1).floats({10});

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cpu/allocation.h"
 #include "cpu/conv/geometry.h"
-#include "cpu/pages.h"
 #include "cpu/target.h"
 
 namespace dwell::cpu {

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "cpu/allocation.h"
 #include "cpu/conv/matrix_input.h"
-#include "cpu/pages.h"
 
 namespace dwell::cpu {
 

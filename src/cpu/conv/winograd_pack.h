@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/pages.h"
+#include "cpu/allocation.h"
 #include "graph/graph.h"
 
 namespace dwell::cpu::winograd {

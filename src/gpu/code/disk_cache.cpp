@@ -1,9 +1,5 @@
 #include "gpu/code/disk_cache.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
@@ -11,6 +7,8 @@
 #include <vector>
 
 #include "base/errors.h"
+#include "platform/files.h"
+#include "platform/fork.h"
 
 namespace dwell::gpu {
 namespace {
@@ -87,7 +85,7 @@ std::optional<std::string> DiskCache::find(const std::string& key) const {
   const std::string contents = text(file.rdbuf());
   if (checksum != hash_of(contents) || !contents.starts_with(key + '\0')) return std::nullopt;
   // Many file systems keep no time of access.
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);
+  touch_file(path);
   return contents.substr(key.size() + 1);
 }
 
@@ -96,7 +94,7 @@ void DiskCache::store(const std::string& key, const std::string& value) const {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const std::filesystem::path path = path_for(key);
-  const std::string draft = text(path.string(), ".", getpid(), ".", std::this_thread::get_id());
+  const std::string draft = text(path.string(), ".", process_id(), ".", std::this_thread::get_id());
   const std::string contents = key + '\0' + value;
   std::ofstream file(draft, std::ios::binary);
   file << hash_of(contents) << '\n' << contents;

@@ -1,18 +1,17 @@
 #include "gpu/drivers/driver.h"
 
-#include <unistd.h>
-
 #include <atomic>
 #include <charconv>
 #include <map>
 #include <mutex>
 
 #include "base/errors.h"
+#include "platform/fork.h"
 
 namespace dwell::gpu {
 namespace {
 
-std::atomic<pid_t> starting_process = 0;
+std::atomic<int> starting_process = 0;
 /// Calls that have opened a driver or are at it. One counts from before it takes the lock, so that
 /// the child of a `fork` refuses where it would wait forever.
 std::atomic<int64_t> openings = 0;
@@ -39,7 +38,7 @@ Driver& find_or_start(bool is_cuda, int index) {
 
 }  // namespace
 
-bool is_forked() { return openings > 0 && starting_process != getpid(); }
+bool is_forked() { return openings > 0 && starting_process != process_id(); }
 
 void refuse_if_forked() {
   require<DeviceError>(!is_forked(),
@@ -51,7 +50,7 @@ Driver& open_driver(const std::string& device) {
   try {
     refuse_if_forked();
     const int index = index_of(device);
-    starting_process = getpid();
+    starting_process = process_id();
     ++openings;
     try {
       return find_or_start(device.starts_with("cuda"), index);

@@ -9,16 +9,6 @@
 
 namespace dwell::cpu {
 
-// AddressSanitizer guards what comes from the heap, but not a mapping or a part of one.
-#ifdef __SANITIZE_ADDRESS__
-inline constexpr bool kUsesHeap = true;
-#else
-inline constexpr bool kUsesHeap = false;
-#endif
-
-/// Bytes that go back to the system when they are freed, on huge pages as far as they fill them.
-std::shared_ptr<void> map_pages(int64_t bytes);
-
 /// Uninitialised bytes that start on a page and count against the memory limit. They are rounded
 /// up to huge pages, unless those would be mostly empty.
 std::shared_ptr<void> allocate_pages(int64_t bytes);

@@ -1,28 +1,15 @@
-#include "cpu/pages.h"
-
-#include <sys/mman.h>
+#include "cpu/allocation.h"
 
 #include <algorithm>
 #include <memory>
-#include <new>
 #include <utility>
 
 #include "base/alignment.h"
 #include "base/limits.h"
 #include "graph/shape.h"
+#include "platform/pages.h"
 
 namespace dwell::cpu {
-
-std::shared_ptr<void> map_pages(int64_t bytes) {
-  const int64_t huge_bytes = bytes / kHugePage * kHugePage;
-  // Pages that are never touched cost nothing, so the room to align in is free.
-  size_t room = huge_bytes > 0 ? bytes + kHugePage : std::max<int64_t>(bytes, 1);
-  void* start = mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) throw std::bad_alloc();
-  std::shared_ptr<void> mapping(start, [room](void* address) { munmap(address, room); });
-  if (huge_bytes > 0) madvise(std::align(kHugePage, bytes, start, room), huge_bytes, MADV_HUGEPAGE);
-  return {std::move(mapping), start};
-}
 
 std::shared_ptr<void> allocate_pages(int64_t bytes) {
   if (kUsesHeap) {
