@@ -23,6 +23,7 @@ endif()
 
 include(cmake/groups.cmake)
 include(cmake/layer.cmake)
+include(cmake/targets.cmake)
 if(DWELL_ARM_TESTS_ONLY)
   add_subdirectory(tests/arm)
   return()

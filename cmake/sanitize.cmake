@@ -27,7 +27,8 @@ if(DWELL_SANITIZE STREQUAL address)
   set(runtimes address,undefined)
 elseif(DWELL_SANITIZE STREQUAL thread)
   # The other layers make a graph on one thread, and only read it afterwards.
-  set(thread_checked_layers dwell_platform dwell_plan dwell_cpu dwell_runtime)
+  set(thread_checked_layers dwell_platform dwell_plan dwell_cpu dwell_runtime dwell_inspect
+                            dwell_vision)
   instrument("${thread_checked_layers};${tests}" -fsanitize=thread)
   set(vector_flags -fsanitize=thread)
   set(runtimes thread)
@@ -35,8 +36,8 @@ else()
   message(FATAL_ERROR "DWELL_SANITIZE is '${DWELL_SANITIZE}'; use address or thread")
 endif()
 
-# All vector targets share their sources, so the first stands for the others.
+# All vector targets share their sources, so the plainest stands for the others.
 get_property(vector_targets GLOBAL PROPERTY DWELL_VECTOR_TARGETS)
-list(GET vector_targets 0 plainest)
-instrument(${plainest} ${vector_flags} -O1)
+list(FILTER vector_targets INCLUDE REGEX "_(portable|neon)$")
+instrument("${vector_targets}" ${vector_flags} -O1)
 target_link_options(dwell_base INTERFACE -fsanitize=${runtimes})

@@ -17,18 +17,12 @@ RANKS = {
     "cpu": 7,
     "gpu": 7,
     "runtime": 8,
+    "inspect": 9,
+    "vision": 9,
 }
 FRONTS = ("cli", "python")
 # All that they may include from src.
-FOR_FRONTS = {
-    "runtime/framing.h",
-    "runtime/inspect.h",
-    "runtime/loaded_model.h",
-    "runtime/messages.h",
-    "runtime/probe.h",
-    "runtime/real_values.h",
-    "runtime/trace.h",
-}
+FOR_FRONTS = ("inspect/", "vision/", "runtime/loaded_model.h")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 
@@ -49,7 +43,8 @@ def objection(file: Path, header: str) -> str | None:
     if top == "include":
         return "a public header includes only public ones"
     if top in FRONTS:
-        return None if header in FOR_FRONTS else "it is not among the headers for the fronts"
+        is_allowed = header.startswith(FOR_FRONTS)
+        return None if is_allowed else "it is not among the headers for the fronts"
     if own[0] != other[0] and RANKS[other[0]] >= RANKS[own[0]]:
         return f"{other[0]} is not above {own[0]}"
     # These two choose the reader for a file.

@@ -1,6 +1,10 @@
 # A folder with a CMakeLists.txt is a layer. It includes only from the layers before it.
-foreach(layer base platform graph ops formats passes plan cpu gpu runtime)
+foreach(layer base platform graph ops formats passes plan cpu gpu runtime inspect vision)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
     add_subdirectory(${layer})
   endif()
 endforeach()
+
+add_library(dwell_layers INTERFACE)
+target_link_libraries(dwell_layers INTERFACE dwell_inspect dwell_vision)
+add_library(dwell::dwell ALIAS dwell_layers)

@@ -8,9 +8,9 @@
 #include "data/files.h"
 #include "data/npy.h"
 #include "dwell/error.h"
+#include "inspect/real_values.h"
 #include "report/draw.h"
 #include "report/terminal.h"
-#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {

@@ -5,9 +5,9 @@
 
 #include "commands/commands.h"
 #include "commands/shapes.h"
+#include "inspect/probe.h"
+#include "inspect/real_values.h"
 #include "report/report.h"
-#include "runtime/probe.h"
-#include "runtime/real_values.h"
 
 namespace dwell::cli {
 namespace {

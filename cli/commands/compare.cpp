@@ -6,9 +6,9 @@
 #include "data/files.h"
 #include "data/npy.h"
 #include "dwell/error.h"
+#include "inspect/trace.h"
 #include "report/report.h"
 #include "report/terminal.h"
-#include "runtime/trace.h"
 
 namespace dwell::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "data/image.h"
 #include "dwell/error.h"
 #include "dwell/preprocess.h"
-#include "runtime/framing.h"
+#include "vision/framing.h"
 
 namespace dwell::cli {
 

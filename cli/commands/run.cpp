@@ -7,9 +7,9 @@
 #include "commands/read_ahead.h"
 #include "data/files.h"
 #include "dwell/error.h"
+#include "inspect/probe.h"
 #include "report/progress.h"
 #include "report/terminal.h"
-#include "runtime/probe.h"
 
 namespace dwell::cli {
 namespace {

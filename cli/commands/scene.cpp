@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "dwell/error.h"
-#include "runtime/real_values.h"
+#include "inspect/real_values.h"
 
 namespace dwell::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <memory>
 
-#include "runtime/framing.h"
+#include "vision/framing.h"
 
 namespace dwell::cli {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "data/image.h"
 #include "report/report.h"
-#include "runtime/framing.h"
+#include "vision/framing.h"
 
 namespace dwell::cli {
 

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "dwell/model.h"
-#include "runtime/inspect.h"
+#include "inspect/inspect.h"
 
 namespace dwell::cli {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dwell/model.h"
-#include "runtime/messages.h"
+#include "inspect/messages.h"
 
 namespace dwell::cli {
 

@@ -9,9 +9,9 @@
 #include "describe.h"
 #include "dwell/dwell.h"
 #include "gil.h"
+#include "inspect/messages.h"
+#include "inspect/probe.h"
 #include "preprocess.h"
-#include "runtime/messages.h"
-#include "runtime/probe.h"
 #include "text.h"
 
 namespace dwell::python {

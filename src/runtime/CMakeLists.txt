@@ -1,2 +1,1 @@
 dwell_layer(runtime dwell_formats dwell_passes dwell_cpu dwell_gpu)
-add_library(dwell::dwell ALIAS dwell_runtime)

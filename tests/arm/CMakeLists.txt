@@ -5,7 +5,7 @@ set(src ${PROJECT_SOURCE_DIR}/src)
 set(headers <algorithm> <array> <cmath> <cstring> <functional> <map> <numeric> <ranges> <set>
             <unordered_map> <base/errors.h> <graph/graph.h> <graph/tensors.h>)
 
-foreach(layer base platform graph ops plan cpu)
+foreach(layer base platform graph ops plan cpu vision)
   add_subdirectory(${src}/${layer} ${layer} EXCLUDE_FROM_ALL)
 endforeach()
 target_precompile_headers(dwell_cpu_neon PRIVATE <arm_neon.h> ${headers})
@@ -20,7 +20,7 @@ foreach(schema ${schemas})
   target_sources(engine PRIVATE formats/tflite/${name}_generated.h)
 endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)
-set(layers "base|platform|graph|ops|passes|plan|cpu")
+set(layers "base|platform|graph|ops|passes|plan|cpu|vision")
 list(FILTER sources INCLUDE REGEX
      "/src/((${layers})/|formats/(tflite/|builder|composites|unsupported))")
 list(FILTER sources EXCLUDE REGEX "(/tflite/zip|\\.[a-z0-9]+)\\.cpp$")
@@ -46,5 +46,6 @@ target_include_directories(test_arm PRIVATE ..)
 target_precompile_headers(test_arm PRIVATE ${headers} <random> <gmock/gmock.h>)
 # CMake counts the precompiled header among the objects.
 target_link_libraries(test_arm PRIVATE engine googletest $<TARGET_OBJECTS:dwell_cpu_neondot>
-                      "$<FILTER:$<TARGET_OBJECTS:dwell_cpu_neon>,EXCLUDE,gch$>")
-add_dependencies(test_arm dwell_cpu_neon dwell_cpu_neondot)
+                      "$<FILTER:$<TARGET_OBJECTS:dwell_cpu_neon>,EXCLUDE,gch$>"
+                      $<TARGET_OBJECTS:dwell_vision_neon>)
+add_dependencies(test_arm dwell_cpu_neon dwell_cpu_neondot dwell_vision_neon)

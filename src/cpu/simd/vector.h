@@ -4,7 +4,7 @@
 // no help. A target's header adds what the compiler cannot express. `I` also carries packed bytes.
 // A load or store with a count touches only that many elements, and such a load zeroes the rest.
 //
-// These files use no library containers: see the note in src/cpu/CMakeLists.txt.
+// These files use no library containers: see the note in cmake/targets.cmake.
 #pragma once
 
 #include <cstddef>

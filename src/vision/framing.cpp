@@ -1,4 +1,4 @@
-#include "runtime/framing.h"
+#include "vision/framing.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace dwell::cpu {
+namespace dwell::vision {
 
 inline constexpr int kWeightBits = 22;
 
@@ -39,4 +39,4 @@ struct AxisFilter {
   std::vector<int32_t> weights;
 };
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

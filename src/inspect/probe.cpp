@@ -1,4 +1,4 @@
-#include "runtime/probe.h"
+#include "inspect/probe.h"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,13 +1,13 @@
-#include "cpu/frames/resample.h"
+#include "vision/resample.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-#include "cpu/frames/strips.h"
 #include "graph/shape.h"
+#include "vision/strips.h"
 
-namespace dwell::cpu {
+namespace dwell::vision {
 namespace {
 
 template <class Element>
@@ -55,7 +55,8 @@ void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Can
     std::swap(canvas.row_pitch, canvas.pixel_pitch);
   }
   StripRoutines routines{};
-  TargetSet::detect().for_each_simd([&]<Target kTarget> { routines = strip_routines<kTarget>(); });
+  cpu::TargetSet::detect().for_each_simd(
+      [&]<cpu::Target kTarget> { routines = strip_routines<kTarget>(); });
   const int64_t lanes = routines.lanes;
 
   const AxisFilter columns(filter, across, kColumnBlock);
@@ -105,4 +106,4 @@ void paint_black(const Canvas& canvas, int64_t height, int64_t width) {
   for (int64_t y = 0; y < height; ++y) store_row(black, canvas, y);
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

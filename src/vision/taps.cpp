@@ -1,10 +1,10 @@
-#include "cpu/frames/taps.h"
+#include "vision/taps.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-namespace dwell::cpu {
+namespace dwell::vision {
 namespace {
 
 /// Fills `heights` for the pixels under a triangle, and returns the first of them.
@@ -48,4 +48,4 @@ AxisFilter::AxisFilter(FrameFilter filter, const Scaling& scaling, int64_t block
   }
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

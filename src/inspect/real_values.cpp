@@ -1,4 +1,4 @@
-#include "runtime/real_values.h"
+#include "inspect/real_values.h"
 
 #include <cmath>
 #include <functional>

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 
-#include "cpu/frames/taps.h"
 #include "cpu/target.h"
+#include "vision/taps.h"
 
-namespace dwell::cpu {
+namespace dwell::vision {
 
 /// The columns that are turned on their side at a time.
 inline constexpr int kColumnBlock = 4;
@@ -46,7 +46,7 @@ struct StripRoutines {
                     float* result);
 };
 
-template <Target>
+template <cpu::Target>
 StripRoutines strip_routines();
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/out_of_memory.h"
-#include "cpu/frames/resample.h"
 #include "graph/tensors.h"
 #include "ops/cast.h"
-#include "runtime/framing.h"
+#include "vision/framing.h"
+#include "vision/resample.h"
 
 namespace dwell {
 namespace {
@@ -20,9 +20,9 @@ void check(const Frame& frame) {
                       "a frame has 1, 3 or 4 channels, not ", frame.channels);
 }
 
-cpu::FrameFilter parse_filter(const std::string& name) {
-  if (name == "pillow") return cpu::FrameFilter::pillow;
-  if (name == "opencv") return cpu::FrameFilter::opencv;
+vision::FrameFilter parse_filter(const std::string& name) {
+  if (name == "pillow") return vision::FrameFilter::pillow;
+  if (name == "opencv") return vision::FrameFilter::opencv;
   fail<InputError>("unknown filter '", name, "'; expected 'pillow' or 'opencv'");
 }
 
@@ -107,8 +107,8 @@ Quantization quantization_for(const TensorInfo& target, const Framing& framing,
 }
 
 /// Without a place yet.
-cpu::Canvas make_canvas(const TensorInfo& target, const Framing& framing,
-                        const PreprocessOptions& options) {
+vision::Canvas make_canvas(const TensorInfo& target, const Framing& framing,
+                           const PreprocessOptions& options) {
   const int64_t channels = framing.shape[framing.channel_axis];
   const Quantization quantization = quantization_for(target, framing, options);
   const auto means = per_channel("mean", options.mean, 0.0, channels);
@@ -116,7 +116,7 @@ cpu::Canvas make_canvas(const TensorInfo& target, const Framing& framing,
   const auto scales = per_channel("the scale", quantization.scales, 1.0F, channels);
   const auto zero_points = per_channel("the zero point", quantization.zero_points, 0, channels);
 
-  cpu::Canvas canvas;
+  vision::Canvas canvas;
   Tensor table(DType::f64, {channels, kLevels});
   double* entry = table.elements<double>().data();
   for (int64_t source = 0; source < channels; ++source) {
@@ -144,7 +144,7 @@ cpu::Canvas make_canvas(const TensorInfo& target, const Framing& framing,
 }
 
 /// The part of an axis that shows the frame.
-cpu::Scaling visible_part(const Side& side) {
+vision::Scaling visible_part(const Side& side) {
   return {.from = side.frame_size,
           .to = side.resized,
           .first = std::max<int64_t>(-side.offset, 0),
@@ -153,9 +153,9 @@ cpu::Scaling visible_part(const Side& side) {
 
 Tensor fit_frame(const Frame& frame, const TensorInfo& target, const PreprocessOptions& options) {
   check(frame);
-  const cpu::FrameFilter filter = parse_filter(options.filter);
+  const vision::FrameFilter filter = parse_filter(options.filter);
   const Framing framing(target, frame.height, frame.width, options.fit);
-  cpu::Canvas canvas = make_canvas(target, framing, options);
+  vision::Canvas canvas = make_canvas(target, framing, options);
   Tensor tensor(target.dtype, framing.shape);
 
   const Shape pitches = dense_pitches(framing.shape);
@@ -174,10 +174,11 @@ Tensor fit_frame(const Frame& frame, const TensorInfo& target, const PreprocessO
   const Side& down = framing.down;
   const Side& across = framing.across;
   if (down.resized < down.size || across.resized < across.size) {
-    cpu::paint_black(canvas_at(0, 0), down.size, across.size);
+    vision::paint_black(canvas_at(0, 0), down.size, across.size);
   }
-  cpu::resample(frame, filter, visible_part(down), visible_part(across),
-                canvas_at(std::max<int64_t>(down.offset, 0), std::max<int64_t>(across.offset, 0)));
+  vision::resample(
+      frame, filter, visible_part(down), visible_part(across),
+      canvas_at(std::max<int64_t>(down.offset, 0), std::max<int64_t>(across.offset, 0)));
   return tensor;
 }
 

@@ -6,10 +6,10 @@
 #include <array>
 #include <cstddef>
 
-#include "cpu/frames/taps.h"
 #include "dwell/preprocess.h"
+#include "vision/taps.h"
 
-namespace dwell::cpu {
+namespace dwell::vision {
 
 /// Where the resized pixels go.
 struct Canvas {
@@ -29,4 +29,4 @@ void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Can
 
 void paint_black(const Canvas& canvas, int64_t height, int64_t width);
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

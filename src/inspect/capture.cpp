@@ -1,4 +1,4 @@
-#include "runtime/capture.h"
+#include "inspect/capture.h"
 
 #include <algorithm>
 #include <unordered_map>

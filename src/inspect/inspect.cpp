@@ -1,4 +1,4 @@
-#include "runtime/inspect.h"
+#include "inspect/inspect.h"
 
 #include <algorithm>
 #include <iomanip>
@@ -6,11 +6,11 @@
 #include <unordered_map>
 
 #include "base/errors.h"
+#include "inspect/probe.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"
 #include "ops/reshape.h"
 #include "plan/selector.h"
-#include "runtime/probe.h"
 
 namespace dwell {
 namespace {

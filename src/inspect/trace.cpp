@@ -1,4 +1,4 @@
-#include "runtime/trace.h"
+#include "inspect/trace.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,10 +6,10 @@
 #include <unordered_set>
 
 #include "graph/tensors.h"
+#include "inspect/capture.h"
 #include "ops/cast.h"
 #include "ops/convert.h"
 #include "plan/elements.h"
-#include "runtime/capture.h"
 
 namespace dwell {
 namespace {

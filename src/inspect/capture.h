@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/probe.h"
+#include "inspect/probe.h"
 
 namespace dwell {
 

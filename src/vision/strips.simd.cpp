@@ -1,11 +1,18 @@
-#include "cpu/frames/strips.h"
+#include "vision/strips.h"
 
 #include "cpu/simd/permute.h"
 #include "cpu/simd/runs.h"
 
-namespace dwell::cpu {
+namespace dwell::vision {
 inline namespace DWELL_TARGET {
 namespace {
+
+using cpu::along_run;
+using cpu::load_groups;
+using cpu::permute_in_groups;
+using cpu::store_floats;
+using cpu::unroll;
+using cpu::V;
 
 /// Within each group of four lanes, takes these of a's four and b's four.
 template <int... kPick>
@@ -152,8 +159,8 @@ void normalise(const int32_t* pixels, int64_t count, int channel, float mean, fl
 }  // namespace DWELL_TARGET
 
 template <>
-StripRoutines strip_routines<kTarget>() {
+StripRoutines strip_routines<cpu::kTarget>() {
   return {V::kLanes, filter_rows, blend_rows, normalise};
 }
 
-}  // namespace dwell::cpu
+}  // namespace dwell::vision

@@ -1,0 +1,1 @@
+dwell_layer(inspect dwell_runtime)

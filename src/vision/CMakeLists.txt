@@ -1,0 +1,2 @@
+dwell_layer(vision dwell_cpu)
+compile_per_target(vision)
