@@ -1,4 +1,4 @@
-#include "passes/channel_maps.h"
+#include "passes/layout/channel_maps.h"
 
 #include <algorithm>
 #include <map>

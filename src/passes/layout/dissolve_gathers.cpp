@@ -7,8 +7,8 @@
 
 #include "ops/elementwise.h"
 #include "ops/reshape.h"
-#include "passes/channel_maps.h"
-#include "passes/channel_subsets.h"
+#include "passes/layout/channel_maps.h"
+#include "passes/layout/channel_subsets.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"

@@ -1,4 +1,4 @@
-#include "passes/channel_subsets.h"
+#include "passes/layout/channel_subsets.h"
 
 #include <utility>
 

@@ -4,8 +4,8 @@
 
 #include "ops/reshape.h"
 #include "passes/arithmetic.h"
-#include "passes/channel_maps.h"
-#include "passes/channel_subsets.h"
+#include "passes/layout/channel_maps.h"
+#include "passes/layout/channel_subsets.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
