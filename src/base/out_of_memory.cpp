@@ -1,13 +1,13 @@
 #include "base/out_of_memory.h"
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 
 namespace dwell {
 namespace {
 
 /// Copies share its message.
 const DeviceError& spare_error() {
-  return lasting([] { return DeviceError("out of memory"); });
+  return never_destroyed([] { return DeviceError("out of memory"); });
 }
 
 [[maybe_unused]] const DeviceError& kMadeWhileThereIsMemory = spare_error();

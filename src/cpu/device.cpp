@@ -18,8 +18,10 @@ constexpr int64_t kL2Bytes = 2 * kCaches.l2_bytes;
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(TargetSet targets, int threads, Crowding crowding)
-      : owned_kernels_(make_kernels(targets)), context_(targets, threads), crowding_(crowding) {
+  CpuDevice(TargetSet targets, int threads, Oversubscription oversubscription)
+      : owned_kernels_(make_kernels(targets)),
+        context_(targets, threads),
+        oversubscription_(oversubscription) {
     for (const auto& kernel : owned_kernels_) kernels_.push_back(kernel.get());
   }
 
@@ -34,7 +36,7 @@ class CpuDevice final : public Device {
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
     const std::scoped_lock lock(context_mutex_);
-    return make_executable(plan, context_, workspaces_, crowding_);
+    return make_executable(plan, context_, workspaces_, oversubscription_);
   }
 
  private:
@@ -44,28 +46,32 @@ class CpuDevice final : public Device {
   Context context_;
   /// The memory of runs, shared by all the plans.
   BlockPool workspaces_{allocate_pages};
-  Crowding crowding_;
+  Oversubscription oversubscription_;
 };
 
 /// Work that is split for more threads than can run repeats more of it, at the seams.
-int threads_to_plan_for(int asked, Crowding crowding) {
+int threads_to_plan_for(int asked, Oversubscription oversubscription) {
   const int threads = std::min(asked > 0 ? asked : default_thread_count(), kMaxThreads);
-  return threads == 1 || crowding == Crowding::allowed ? threads : std::min(threads, usable_cpus());
+  return threads == 1 || oversubscription == Oversubscription::allowed
+             ? threads
+             : std::min(threads, usable_cpus());
 }
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(int threads, Precision precision, Crowding crowding) {
+std::unique_ptr<Device> open_device(int threads, Precision precision,
+                                    Oversubscription oversubscription) {
   const TargetSet targets = TargetSet::detect();
   require<DeviceError>(precision != Precision::bf16 || targets.has(Target::avx512bf16),
                        "precision bf16 needs AVX-512 BF16, which this CPU (at ", targets.isa(),
                        ") does not offer");
-  return std::make_unique<CpuDevice>(targets, threads_to_plan_for(threads, crowding), crowding);
+  return std::make_unique<CpuDevice>(targets, threads_to_plan_for(threads, oversubscription),
+                                     oversubscription);
 }
 
 std::string describe() {
   const TargetSet targets = TargetSet::detect();
-  const int threads = threads_to_plan_for(0, Crowding::avoided);
+  const int threads = threads_to_plan_for(0, Oversubscription::avoided);
   return text(targets.isa(), targets.has(Target::avx512bf16) ? " with bf16, " : ", ", threads,
               threads == 1 ? " thread" : " threads");
 }

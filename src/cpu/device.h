@@ -10,7 +10,7 @@ namespace dwell::cpu {
 
 /// With 0 threads it takes the default. Throws `DeviceError` if the processor lacks `precision`.
 std::unique_ptr<Device> open_device(int threads, Precision precision,
-                                    Crowding crowding = Crowding::allowed);
+                                    Oversubscription oversubscription = Oversubscription::allowed);
 
 /// The instruction set and the default thread count, in words.
 std::string describe();

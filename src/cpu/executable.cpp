@@ -17,8 +17,9 @@ std::byte* bytes_of(const Tensor& tensor) {
 
 class TaskList final : public Executable {
  public:
-  TaskList(const Plan& plan, Context& context, BlockPool& workspaces, Crowding crowding)
-      : plan_(plan), workspaces_(workspaces), crowding_(crowding) {
+  TaskList(const Plan& plan, Context& context, BlockPool& workspaces,
+           Oversubscription oversubscription)
+      : plan_(plan), workspaces_(workspaces), oversubscription_(oversubscription) {
     int64_t shared_scratch = 0;
     for (const Step& step : plan.steps) {
       const int64_t packed_before = context.bytes_handed_out();
@@ -42,7 +43,7 @@ class TaskList final : public Executable {
 
   void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
            std::span<double> seconds) const override {
-    Team team(static_cast<int>(threads_), crowding_);
+    Team team(static_cast<int>(threads_), oversubscription_);
     const auto workspace = workspaces_.borrow(scratch_offset_ + (threads_ * scratch_pitch_));
     auto* const memory = static_cast<std::byte*>(workspace.data());
     const std::span buffers(reinterpret_cast<std::byte**>(memory), plan_.buffers.size());
@@ -94,7 +95,7 @@ class TaskList final : public Executable {
 
   const Plan& plan_;
   BlockPool& workspaces_;
-  Crowding crowding_;
+  Oversubscription oversubscription_;
   std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<Subnormals> subnormals_;
   std::vector<int64_t> weight_bytes_;
@@ -110,8 +111,9 @@ class TaskList final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            BlockPool& workspaces, Crowding crowding) {
-  return std::make_unique<TaskList>(plan, context, workspaces, crowding);
+                                            BlockPool& workspaces,
+                                            Oversubscription oversubscription) {
+  return std::make_unique<TaskList>(plan, context, workspaces, oversubscription);
 }
 
 }  // namespace dwell::cpu

@@ -11,6 +11,7 @@ namespace dwell::cpu {
 
 /// Prepares each step of `plan`. The plan and the workspaces must outlive the result.
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            BlockPool& workspaces, Crowding crowding);
+                                            BlockPool& workspaces,
+                                            Oversubscription oversubscription);
 
 }  // namespace dwell::cpu

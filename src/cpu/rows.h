@@ -9,7 +9,7 @@
 namespace dwell::cpu {
 
 /// From `begin` up to, but without, `end`.
-struct Range {
+struct Interval {
   int64_t begin = 0;
   int64_t end = 0;
 
@@ -18,8 +18,8 @@ struct Range {
 
 /// Whole rows of some channels of one image.
 struct Region {
-  Range rows;
-  Range channels;
+  Interval rows;
+  Interval channels;
 };
 
 /// One image in memory, or a ring that holds its latest rows. Pitches are in bytes, and are 0 along
@@ -55,12 +55,12 @@ struct Rows {
   }
 
   /// The end of the channels that lie side by side from `channels.begin` on.
-  int64_t adjacent_end(Range channels) const {
+  int64_t adjacent_end(Interval channels) const {
     return std::min(channels.end, ((channels.begin >> block_shift) + 1) << block_shift);
   }
 
   /// The end of the rows from `rows.begin` on whose `width` pixels form one evenly spaced run.
-  int64_t run_end(Range rows, int64_t width) const {
+  int64_t run_end(Interval rows, int64_t width) const {
     if (row_pitch != width * pixel_pitch) return rows.begin + 1;
     return ring == 0 ? rows.end : std::min(rows.end, rows.begin + ring - slot(rows.begin));
   }

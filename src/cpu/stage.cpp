@@ -6,8 +6,9 @@
 
 namespace dwell::cpu {
 
-std::vector<Range> window_reach(const WindowAxis& axis, int64_t input_rows, int64_t output_rows) {
-  std::vector<Range> reach(output_rows);
+std::vector<Interval> window_reach(const WindowAxis& axis, int64_t input_rows,
+                                   int64_t output_rows) {
+  std::vector<Interval> reach(output_rows);
   for (int64_t y = 0; y < output_rows; ++y) {
     const int64_t first = (y * axis.stride) - axis.pad_begin;
     reach[y] = {std::clamp<int64_t>(first, 0, input_rows),

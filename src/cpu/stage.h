@@ -31,7 +31,7 @@ class Stage {
 struct Footprint {
   /// For each output row, the rows of input 0 that it needs; neither bound ever falls. If this is
   /// empty it is the same row, as it always is for the other inputs.
-  std::vector<Range> reach;
+  std::vector<Interval> reach;
   /// An output channel needs only the same channel of each input.
   bool channelwise = false;
   /// Regions start at multiples of this many channels, and end at one or at the last channel.
@@ -45,7 +45,7 @@ struct Footprint {
 };
 
 /// The reach of a window that slides over `input_rows` rows.
-std::vector<Range> window_reach(const WindowAxis& axis, int64_t input_rows, int64_t output_rows);
+std::vector<Interval> window_reach(const WindowAxis& axis, int64_t input_rows, int64_t output_rows);
 
 /// A kernel for one output of rank 4.
 class StageKernel : public Kernel {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "base/errors.h"
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 #include "platform/cpu_features.h"
 
 namespace dwell::cpu {
@@ -64,7 +64,7 @@ std::bitset<16> supported_targets() {
 }  // namespace
 
 const TargetFacts& facts_of(Target target) {
-  const auto& facts = lasting([] {
+  const auto& facts = never_destroyed([] {
     const double half = half_width_cycles();
     using enum ByteProduct;
     return std::array<TargetFacts, 9>{{{"portable", 4, pairs, 1.5},

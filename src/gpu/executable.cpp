@@ -21,7 +21,7 @@ class LaunchList final : public Executable {
  public:
   LaunchList(const Plan& plan, Session& session)
       : plan_(plan), session_(session), driver_(session.driver()) {
-    const Context context{driver_.facts(), plan};
+    const CodegenContext context{driver_.facts(), plan};
     std::vector<std::string> texts;
     std::vector<const Table*> tables;
     for (const Step& step : plan.steps) {

@@ -27,18 +27,18 @@ class Fuser {
     for (const Step& step : plan.steps) add(step.calls[0]);
   }
 
-  Stages stages() const { return stages_; }
+  FusedCalls fused_calls() const { return fused_calls_; }
 
-  /// How many of the first stages to run as one step.
-  size_t run_length(Stages stages) const {
-    const Stage& first = stages[0];
+  /// How many of the first fused calls to run as one step.
+  size_t run_length(FusedCalls fused_calls) const {
+    const FusedCall& first = fused_calls[0];
     switch (role_of(first)) {
-      case Role::depthwise: return cheapest_block(stages, 0).length;
-      case Role::mean: return gate_length(stages);
-      case Role::matrix: return is_expansion(stages) ? expanded_length(stages) : 1;
+      case Role::depthwise: return cheapest_block(fused_calls, 0).length;
+      case Role::mean: return gate_length(fused_calls);
+      case Role::matrix: return is_expansion(fused_calls) ? expanded_length(fused_calls) : 1;
       case Role::elementwise:
-        return continues(stages, 0) && role_of(stages[1]) == Role::matrix &&
-                       can_take_head(first, stages[1], context_)
+        return continues(fused_calls, 0) && role_of(fused_calls[1]) == Role::matrix &&
+                       can_take_head(first, fused_calls[1], context_)
                    ? 2
                    : 1;
       default: return 1;
@@ -63,66 +63,66 @@ class Fuser {
   void add(const Call& call) {
     // A driver's compiler takes more than linear time in the length of a kernel.
     constexpr size_t kMostFollowers = 8;
-    const bool follows = entry_of(call).role == Role::elementwise && !stages_.empty() &&
-                         role_of(stages_.back()) <= Role::elementwise &&
-                         stages_.back().followers.size() < kMostFollowers &&
-                         stages_.back().output().shape == call.outputs[0].shape &&
-                         is_only_for(stages_.back().output(), call);
+    const bool follows = entry_of(call).role == Role::elementwise && !fused_calls_.empty() &&
+                         role_of(fused_calls_.back()) <= Role::elementwise &&
+                         fused_calls_.back().followers.size() < kMostFollowers &&
+                         fused_calls_.back().output().shape == call.outputs[0].shape &&
+                         is_only_for(fused_calls_.back().output(), call);
     if (follows) {
-      stages_.back().followers.push_back(&call);
+      fused_calls_.back().followers.push_back(&call);
     } else {
-      stages_.push_back({&call});
+      fused_calls_.push_back({&call});
     }
   }
 
-  /// Whether the stage's output is the first input of the next, and has no other use.
-  bool continues(Stages stages, size_t index) const {
-    if (index + 1 >= stages.size()) return false;
-    const Descriptor& tensor = stages[index].output();
-    const Call& next = *stages[index + 1].call;
+  /// Whether the fused call's output is the first input of the next, and has no other use.
+  bool continues(FusedCalls fused_calls, size_t index) const {
+    if (index + 1 >= fused_calls.size()) return false;
+    const Descriptor& tensor = fused_calls[index].output();
+    const Call& next = *fused_calls[index + 1].call;
     return is_only_for(tensor, next) && uses_[tensor.buffer] == 2 &&
            is_same(tensor, next.inputs[0]);
   }
 
-  size_t gate_length(Stages stages) const {
-    const bool has_layers = continues(stages, 0) && is_pointwise(stages[1]) &&
-                            continues(stages, 1) && is_pointwise(stages[2]);
-    return has_layers && is_worth_a_gate(stages.first(3), context_) ? 3 : 1;
+  size_t gate_length(FusedCalls fused_calls) const {
+    const bool has_layers = continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
+                            continues(fused_calls, 1) && is_pointwise(fused_calls[2]);
+    return has_layers && is_worth_a_gate(fused_calls.first(3), context_) ? 3 : 1;
   }
 
-  bool is_expansion(Stages stages) const {
-    return continues(stages, 0) && role_of(stages[1]) == Role::depthwise &&
-           can_expand(stages[0], context_);
+  bool is_expansion(FusedCalls fused_calls) const {
+    return continues(fused_calls, 0) && role_of(fused_calls[1]) == Role::depthwise &&
+           can_expand(fused_calls[0], context_);
   }
 
-  size_t expanded_length(Stages stages) const {
-    const Choice joined = cheapest_block(stages, 1);
+  size_t expanded_length(FusedCalls fused_calls) const {
+    const Choice joined = cheapest_block(fused_calls, 1);
     const double apart =
-        matrix_cycles(stages[0], context_) + cheapest_block(stages.subspan(1), 0).cycles;
+        matrix_cycles(fused_calls[0], context_) + cheapest_block(fused_calls.subspan(1), 0).cycles;
     return joined.cycles < apart ? joined.length : 1;
   }
 
-  /// For a block that starts with the first stage, and has its depthwise stage at `filter`.
-  Choice cheapest_block(Stages stages, size_t filter) const {
+  /// For a block that starts with the first fused call, and has its depthwise one at `filter`.
+  Choice cheapest_block(FusedCalls fused_calls, size_t filter) const {
     const size_t next = filter + 1;
-    if (next < stages.size() && role_of(stages[next]) == Role::mean &&
-        is_same(stages[filter].output(), stages[next].call->inputs[0])) {
-      const size_t length = next + gate_length(stages.subspan(next));
-      return {length, block_cycles(stages.first(length), context_)};
+    if (next < fused_calls.size() && role_of(fused_calls[next]) == Role::mean &&
+        is_same(fused_calls[filter].output(), fused_calls[next].call->inputs[0])) {
+      const size_t length = next + gate_length(fused_calls.subspan(next));
+      return {length, block_cycles(fused_calls.first(length), context_)};
     }
-    const double alone = block_cycles(stages.first(next), context_);
-    if (!continues(stages, filter) || !is_pointwise(stages[next]) ||
-        !can_stay_local(stages[filter], context_)) {
+    const double alone = block_cycles(fused_calls.first(next), context_);
+    if (!continues(fused_calls, filter) || !is_pointwise(fused_calls[next]) ||
+        !can_stay_local(fused_calls[filter], context_)) {
       return {next, alone};
     }
-    const Choice apart{next, alone + matrix_cycles(stages[next], context_)};
-    const Choice joined{next + 1, block_cycles(stages.first(next + 1), context_)};
+    const Choice apart{next, alone + matrix_cycles(fused_calls[next], context_)};
+    const Choice joined{next + 1, block_cycles(fused_calls.first(next + 1), context_)};
     return joined.cycles < apart.cycles ? joined : apart;
   }
 
-  Context context_;
+  CodegenContext context_;
   std::vector<int64_t> uses_;
-  std::vector<Stage> stages_;
+  std::vector<FusedCall> fused_calls_;
 };
 
 }  // namespace
@@ -130,12 +130,12 @@ class Fuser {
 void fuse_steps(Plan& plan, const Facts& facts) {
   const Fuser fuser(plan, facts);
   std::vector<Step> steps;
-  for (Stages rest = fuser.stages(); !rest.empty();) {
+  for (FusedCalls rest = fuser.fused_calls(); !rest.empty();) {
     const size_t length = fuser.run_length(rest);
     std::vector<Call>& calls = steps.emplace_back().calls;
-    for (const Stage& stage : rest.first(length)) {
-      calls.push_back(*stage.call);
-      for (const Call* follower : stage.followers) calls.push_back(*follower);
+    for (const FusedCall& fused : rest.first(length)) {
+      calls.push_back(*fused.call);
+      for (const Call* follower : fused.followers) calls.push_back(*follower);
     }
     rest = rest.subspan(length);
   }

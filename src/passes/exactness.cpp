@@ -10,10 +10,10 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/layer_norm.h"
+#include "ops/math_function.h"
 #include "ops/matmul.h"
 #include "ops/reshape.h"
 #include "ops/sampling.h"
-#include "ops/special.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 
@@ -89,8 +89,9 @@ bool depends_on_last_bits(const Instruction& step, const Node& node) {
 bool decides(const Node& node) {
   const auto is_discrete = [](const Value* output) { return !is_float(output->dtype); };
   if (std::ranges::any_of(node.outputs, is_discrete)) return true;
-  if (const auto* special = node.as<Special>()) {
-    return special->kind == Special::Kind::remainder || special->kind == Special::Kind::modulo;
+  if (const auto* math_function = node.as<MathFunction>()) {
+    return math_function->kind == MathFunction::Kind::remainder ||
+           math_function->kind == MathFunction::Kind::modulo;
   }
   const auto* sample = node.as<GridSample>();
   return sample != nullptr && sample->filter == GridSample::Filter::nearest;

@@ -4,7 +4,7 @@
 #include <list>
 #include <utility>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 #include "platform/fork.h"
 #include "platform/pages.h"
 
@@ -100,7 +100,7 @@ class BlockPool::Shelf {
   };
 
   static const All& every_shelf() {
-    return lasting([] { return All(); });
+    return never_destroyed([] { return All(); });
   }
 
   Blocks::node_type take(Blocks::iterator block) {

@@ -10,19 +10,19 @@ namespace {
 /// Each move takes time in proportion to its distance.
 constexpr int64_t kFarthestMove = 256;
 
-struct Footprint {
+struct BufferUses {
   std::set<int> reads;
   std::set<int> writes;
 };
 
-Footprint footprint_of(const Step& step) {
-  Footprint footprint;
+BufferUses uses_of(const Step& step) {
+  BufferUses uses;
   for (const Call& call : step.calls) {
-    for (const Descriptor& tensor : call.inputs) footprint.reads.insert(tensor.buffer);
-    for (const Descriptor& tensor : call.outputs) footprint.writes.insert(tensor.buffer);
+    for (const Descriptor& tensor : call.inputs) uses.reads.insert(tensor.buffer);
+    for (const Descriptor& tensor : call.outputs) uses.writes.insert(tensor.buffer);
   }
-  footprint.reads.erase(-1);
-  return footprint;
+  uses.reads.erase(-1);
+  return uses;
 }
 
 bool intersect(const std::set<int>& a, const std::set<int>& b) {
@@ -35,14 +35,14 @@ void hoist_shrinking_steps(Plan& plan) {
   const auto arena_bytes = [&](int buffer) {
     return plan.buffers[buffer].home == Buffer::Home::arena ? plan.buffers[buffer].bytes : 0;
   };
-  std::vector<Footprint> footprints;
+  std::vector<BufferUses> step_uses;
   std::vector<int64_t> last_reader(plan.buffers.size());
   for (int64_t step = 0; step < std::ssize(plan.steps); ++step) {
-    footprints.push_back(footprint_of(plan.steps[step]));
-    for (const int buffer : footprints.back().reads) last_reader[buffer] = step;
+    step_uses.push_back(uses_of(plan.steps[step]));
+    for (const int buffer : step_uses.back().reads) last_reader[buffer] = step;
   }
   for (int64_t step = 0; step < std::ssize(plan.steps); ++step) {
-    const Footprint& own = footprints[step];
+    const BufferUses& own = step_uses[step];
     std::set<int> freed;
     int64_t saving = 0;
     for (const int buffer : own.reads) {
@@ -55,15 +55,15 @@ void hoist_shrinking_steps(Plan& plan) {
     // No element is written twice before the arena is laid out, so only writers are dependencies.
     int64_t target = step;
     const int64_t earliest = std::max<int64_t>(0, step - kFarthestMove);
-    while (target > earliest && !intersect(own.reads, footprints[target - 1].writes) &&
-           !intersect(freed, footprints[target - 1].reads)) {
+    while (target > earliest && !intersect(own.reads, step_uses[target - 1].writes) &&
+           !intersect(freed, step_uses[target - 1].reads)) {
       --target;
     }
     const auto hoist = [&](auto first) {
       std::rotate(first + target, first + step, first + step + 1);
     };
     hoist(plan.steps.begin());
-    hoist(footprints.begin());
+    hoist(step_uses.begin());
   }
 }
 

@@ -6,7 +6,7 @@
 #include <sys/auxv.h>
 #endif
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 
 namespace dwell {
 namespace {
@@ -57,7 +57,7 @@ X86Features ask_processor() { return {}; }
 
 // In a virtual machine, each CPUID is a trip to the hypervisor.
 const X86Features& x86_features() {
-  return lasting([] { return ask_processor(); });
+  return never_destroyed([] { return ask_processor(); });
 }
 
 bool is_amd_family_19h() {

@@ -8,7 +8,7 @@ inline constexpr int kMaxThreads = 256;
 
 /// Whether to take more threads than there are CPUs for them. That only costs time, so it is for
 /// tests of large teams on small machines.
-enum class Crowding : uint8_t { avoided, allowed };
+enum class Oversubscription : uint8_t { avoided, allowed };
 
 /// The logical CPUs that the calling thread's affinity mask and the cgroup's quota leave.
 int usable_cpus();

@@ -214,10 +214,10 @@ constinit WorkerPool the_pool;
 
 }  // namespace
 
-Team::Team(int threads, Crowding crowding) {
+Team::Team(int threads, Oversubscription oversubscription) {
   if (threads <= 1) return;
   const Affinity cpus = Affinity::of_this_thread();
-  if (crowding == Crowding::avoided) threads = std::min(threads, cpus.count());
+  if (oversubscription == Oversubscription::avoided) threads = std::min(threads, cpus.count());
   if (threads > 1 && the_pool.borrow(threads, cpus)) pool_ = &the_pool;
 }
 

@@ -13,7 +13,7 @@ class WorkerPool;
 class Team {
  public:
   /// At most `threads` take part, the caller among them, on the CPUs that the caller may use now.
-  explicit Team(int threads, Crowding crowding = Crowding::allowed);
+  explicit Team(int threads, Oversubscription oversubscription = Oversubscription::allowed);
   ~Team();
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;

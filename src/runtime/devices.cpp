@@ -62,9 +62,9 @@ std::unique_ptr<Engine> open_engine(const LoadOptions& options) {
   require<DeviceError>(precision != Precision::f16,
                        "precision 'f16' needs a GPU; the CPU takes 'f32' or 'bf16'");
   if (options.device == "cpu") {
-    const auto crowding =
-        is_switched_on("DWELL_OVERSUBSCRIBE") ? Crowding::allowed : Crowding::avoided;
-    return planning_engine("cpu", cpu::open_device(options.threads, precision, crowding),
+    const auto oversubscription = is_switched_on("DWELL_OVERSUBSCRIBE") ? Oversubscription::allowed
+                                                                        : Oversubscription::avoided;
+    return planning_engine("cpu", cpu::open_device(options.threads, precision, oversubscription),
                            plan_options(precision));
   }
   if (options.device == "reference") {

@@ -24,7 +24,7 @@ class Fork : public ::testing::Test {
     return sample_.is_repeated_by(model_);
   }
 
-  const Model model_ = load_crowded(classifier(), 3);
+  const Model model_ = load_oversubscribed(classifier(), 3);
   const Sample sample_{model_, 32};
 };
 

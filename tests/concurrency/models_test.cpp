@@ -18,7 +18,7 @@ constexpr int64_t kSmallSide = 12;
 TEST(UnderLoad, AMillionRunsFromEightThreadsAreIdenticalInFlatMemory) {
   constexpr int kCallers = 8;
   constexpr int kRuns = kIsSanitized ? 2'000 : 1'000'000;
-  const Model model = load_crowded(classifier(), 2);
+  const Model model = load_oversubscribed(classifier(), 2);
   // Each caller has its own input, so that runs which shared memory would spoil each other.
   std::vector<Sample> samples;
   samples.reserve(kCallers);
@@ -48,7 +48,8 @@ TEST(UnderLoad, ManyModelsShareOnePool) {
   std::vector<Model> models;
   std::vector<Sample> samples;
   for (const int threads : {1, 2, 3, 5, 8, 2}) {
-    samples.emplace_back(models.emplace_back(load_crowded(classifier(), threads)), 24 + threads);
+    samples.emplace_back(models.emplace_back(load_oversubscribed(classifier(), threads)),
+                         24 + threads);
   }
   const size_t largest_team = workers().size();
   on_threads(4, [&](int caller) {
@@ -65,7 +66,7 @@ TEST(UnderLoad, PlansAreMadeAndDroppedWhileOthersRun) {
   // The second has a tail, which the host interprets.
   for (const OnnxFile& file :
        {classifier(), classifier().node("NonZero", {"y"}, "z").output("z")}) {
-    const Model model = load_crowded(file, 3);
+    const Model model = load_oversubscribed(file, 3);
     std::vector<Sample> samples;
     for (int64_t side = 10; side < 23; ++side) samples.emplace_back(model, side);
     on_threads(6, [&](int caller) {
@@ -120,7 +121,7 @@ TEST(UnderLoad, LoadingAndUnloadingLeavesNothingBehind) {
 
 TEST(UnderLoad, AModelEndsWithItsLastCopyOnAnyThread) {
   for (int round = 0; round < 10; ++round) {
-    std::vector<std::optional<Model>> copies(4, load_crowded(classifier(), 2));
+    std::vector<std::optional<Model>> copies(4, load_oversubscribed(classifier(), 2));
     const Sample sample(copies[0].value(), 24);
     on_threads(4, [&](int caller) {
       EXPECT_TRUE(sample.is_repeated_by(copies[caller].value()));
@@ -147,7 +148,7 @@ TEST(UnderLoad, AMaskThatNarrowsAfterLoadingIsObeyed) {
 }
 
 TEST(UnderLoad, EightThreadsOnOneCpuGiveTheSameResult) {
-  const Model model = load_crowded(classifier(), 8);
+  const Model model = load_oversubscribed(classifier(), 8);
   const Sample sample(model, 64);
   on_one_cpu(
       [&] { EXPECT_EQ(workers_woken_by([&] { EXPECT_TRUE(sample.is_repeated_by(model)); }), 7); });

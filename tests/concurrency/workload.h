@@ -26,7 +26,7 @@ inline OnnxFile classifier() {
 }
 
 /// With all of `threads`, however few CPUs there are. No other thread may be loading a model.
-inline Model load_crowded(const OnnxFile& file, int threads) {
+inline Model load_oversubscribed(const OnnxFile& file, int threads) {
   setenv("DWELL_OVERSUBSCRIBE", "1", 1);
   const std::shared_ptr<const char> restore("DWELL_OVERSUBSCRIBE", unsetenv);
   return file.load({.threads = threads});

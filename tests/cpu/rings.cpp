@@ -10,7 +10,7 @@
 namespace dwell::test {
 namespace {
 
-using cpu::Range;
+using cpu::Interval;
 using cpu::Region;
 using cpu::Rows;
 
@@ -108,8 +108,8 @@ bool run_between_rings(const Call& call, std::span<std::byte* const> buffers, cp
   for (int64_t image = 0; image < output.shape[0]; ++image) {
     for (int64_t channel = 0; channel < channels; channel += group) {
       for (int64_t row = 0; row < height; row += band) {
-        compute(image, {Range{row, std::min(row + band, height)},
-                        Range{channel, std::min(channel + group, channels)}});
+        compute(image, {Interval{row, std::min(row + band, height)},
+                        Interval{channel, std::min(channel + group, channels)}});
       }
     }
   }

@@ -7,9 +7,9 @@
 #include "ops/convert.h"
 #include "ops/elementwise.h"
 #include "ops/logic.h"
+#include "ops/math_function.h"
 #include "ops/resize.h"
 #include "ops/search.h"
-#include "ops/special.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 
@@ -45,7 +45,8 @@ TEST_F(Exactness, EachDecisionMarksTheLastTrainedLayer) {
   EXPECT_THAT(marks({floor(layers())}), last);
   EXPECT_THAT(marks({node(Cast(DType::i32), {layers()})}), last);
   EXPECT_THAT(marks({node(Compare(Compare::Kind::equal), {layers(), scalar(0)})}), last);
-  EXPECT_THAT(marks({node(Special(Special::Kind::remainder), {layers(), scalar(1)})}), last);
+  EXPECT_THAT(marks({node(MathFunction(MathFunction::Kind::remainder), {layers(), scalar(1)})}),
+              last);
   EXPECT_THAT(marks({node(TopK(), {layers(), integers({2})})}), last);
   EXPECT_THAT(marks({layers()}), ElementsAre(false, false));
 }

@@ -101,7 +101,7 @@ class Chain final : public Task {
     int64_t* made;
     /// These follow `ports_`.
     const Rows* tensors;
-    Range channels;
+    Interval channels;
     std::byte* scratch;
   };
 
@@ -147,7 +147,7 @@ class Chain final : public Task {
 
   void run_task(const Frame& frame, int64_t image, Region region, std::byte* scratch) const {
     auto* made = reinterpret_cast<int64_t*>(scratch + made_offset_);
-    Range band = region.rows;
+    Interval band = region.rows;
     for (size_t index = links_.size(); index-- > 0; band = links_[index].reach(band)) {
       made[index] = band.begin;
     }
@@ -165,10 +165,10 @@ class Chain final : public Task {
   }
 
   /// Makes those of a link's `rows` that it has not made yet, and first what they need.
-  void make_rows(size_t index, Range rows, const Progress& progress) const {
+  void make_rows(size_t index, Interval rows, const Progress& progress) const {
     const Link& link = links_[index];
     const Rows* output = progress.tensors + first_ports_[index + 1] - 1;
-    const Range channels = schedule_.slices > 1 ? progress.channels : Range{0, link.channels};
+    const Interval channels = schedule_.slices > 1 ? progress.channels : Interval{0, link.channels};
     int64_t& made = progress.made[index];
     for (int64_t y = std::max(made, rows.begin); y < rows.end; y = made) {
       made = std::min(y + strides_[index], rows.end);

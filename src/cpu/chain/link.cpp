@@ -13,7 +13,7 @@ Link::Link(const Call& stage_call, Precision precision)
   cycles = kernel().cost({*call->node, call->layout, precision}) / static_cast<double>(images);
 }
 
-Range Link::reach(Range output_rows) const {
+Interval Link::reach(Interval output_rows) const {
   if (footprint.reach.empty()) return output_rows;
   if (output_rows.size() <= 0) return {};
   return {footprint.reach[output_rows.begin].begin, footprint.reach[output_rows.end - 1].end};

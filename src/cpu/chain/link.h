@@ -11,7 +11,7 @@ struct Link {
 
   const StageKernel& kernel() const { return static_cast<const StageKernel&>(*call->kernel); }
   /// The rows of the previous link's output that these output rows need.
-  Range reach(Range output_rows) const;
+  Interval reach(Interval output_rows) const;
   /// Bytes from one pixel to the next in a ring that holds this many output channels.
   int64_t ring_pixel_pitch(int64_t ring_channels) const;
 

@@ -33,13 +33,13 @@ double cycles_per_byte(double working_set) {
          (missed(kL3Bytes) * (kCyclesPerMemoryByte - kCyclesPerL3Byte));
 }
 
-Range middle(int64_t count, int64_t rows) {
+Interval middle(int64_t count, int64_t rows) {
   const int64_t begin = (rows - count) / 2;
   return {begin, begin + count};
 }
 
 /// The cost of reading these rows of a chain's input.
-double input_cycles(const Link& first, Range rows, double channel_share, bool sliced,
+double input_cycles(const Link& first, Interval rows, double channel_share, bool sliced,
                     double images) {
   const Descriptor& input = first.call->inputs[0];
   if (input.shape.size() != 4) return 0;
@@ -57,7 +57,7 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule) {
   const Link& last = links.back();
   const double channel_share = static_cast<double>(schedule.widest_slice(last.channels)) /
                                static_cast<double>(last.channels);
-  Range band = middle(ceil_div(last.rows, schedule.bands), last.rows);
+  Interval band = middle(ceil_div(last.rows, schedule.bands), last.rows);
   int64_t ring_rows = 0;
   const auto strides = static_cast<double>(ceil_div(band.size(), schedule.stride_rows));
   const double images = static_cast<double>(ceil_div(last.images, schedule.bands));
@@ -95,7 +95,7 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule) {
 
 }  // namespace
 
-Range Schedule::slice(int64_t index, int64_t channels) const {
+Interval Schedule::slice(int64_t index, int64_t channels) const {
   const int64_t steps = ceil_div(channels, channel_step);
   return {steps * index / slices * channel_step,
           std::min(channels, steps * (index + 1) / slices * channel_step)};

@@ -22,10 +22,10 @@ struct Schedule {
   int64_t stride_of(const Link& link, const Link& last) const {
     return std::min(link.rows, ceil_div(stride_rows * link.rows, last.rows));
   }
-  Range band(int64_t index, int64_t rows) const {
+  Interval band(int64_t index, int64_t rows) const {
     return {rows * index / bands, rows * (index + 1) / bands};
   }
-  Range slice(int64_t index, int64_t channels) const;
+  Interval slice(int64_t index, int64_t channels) const;
   int64_t widest_slice(int64_t channels) const;
 };
 

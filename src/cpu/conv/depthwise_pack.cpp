@@ -93,7 +93,7 @@ class ByteBlock {
 };
 
 /// The signed bytes that the largest of these channels' weights is the sum of.
-int64_t parts_needed(const Filter& filter, Range channels) {
+int64_t parts_needed(const Filter& filter, Interval channels) {
   int64_t parts = 1;
   std::vector<int16_t> centered;
   for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
@@ -121,7 +121,7 @@ Tensor pack_bytes(const Node& conv, const TargetFacts& target, const Phase& rows
   std::vector<int16_t> centered;
   auto* block = static_cast<std::byte*>(packed.data());
   for (int64_t first = 0; first < shape[0]; first += vector, block += block_bytes) {
-    const Range channels = {first, std::min(first + vector, shape[0])};
+    const Interval channels = {first, std::min(first + vector, shape[0])};
     const ByteBlock form = form_of(parts_needed(filter, channels));
     for (int64_t channel = first; channel < channels.end; ++channel) {
       filter.read_centered(channel, centered);

@@ -58,8 +58,8 @@ class DepthwiseStage final : public Stage {
   void compute(std::span<const Rows> inputs, const Rows& output, Region region,
                std::byte* scratch) const override {
     for (int64_t y = region.rows.begin; y < region.rows.end; y += batch_rows_) {
-      const Range batch = {y, std::min(y + batch_rows_, region.rows.end)};
-      for (Range run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+      const Interval batch = {y, std::min(y + batch_rows_, region.rows.end)};
+      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
         run.end = output.adjacent_end(run);
         for (const Phase& columns : column_phases_) {
           compute_batch(inputs, output, {batch, run}, columns, scratch);
@@ -102,7 +102,7 @@ class DepthwiseStage final : public Stage {
 
   /// Fills `lines` for the window whose first input row is `y`.
   void find_lines(DepthwiseRow& row, Line* lines, const Rows& input, const Phase& phase, int64_t y,
-                  Range channels, std::byte* scratch) const {
+                  Interval channels, std::byte* scratch) const {
     const Line padding = {padding_pixel_.data(), 0};
     int count = 0;
     for (int64_t tap = 0; tap < phase.tap_count(); ++tap, y += phase.dilation) {
@@ -124,7 +124,7 @@ class DepthwiseStage final : public Stage {
   }
 
   /// With a depth multiplier, copies a row so that each output channel has an input of its own.
-  Line repeat_channels(const Rows& input, int64_t y, Range channels, std::byte* to) const {
+  Line repeat_channels(const Rows& input, int64_t y, Interval channels, std::byte* to) const {
     const int64_t pitch = channels.size() * element_bytes_;
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
       const std::byte* from = input.at(y, channel / geometry_.outputs);

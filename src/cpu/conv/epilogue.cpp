@@ -86,7 +86,7 @@ Epilogue::Epilogue(const Call& call, Context& context) : width_(call.outputs[0].
 }
 
 Finish Epilogue::finish(std::span<const Rows> inputs, const Rows& output, int64_t y, int64_t x,
-                        int64_t step, Range channels) const {
+                        int64_t step, Interval channels) const {
   Finish finish = settings_;
   finish.output = output.at(y, channels.begin) + (x * output.pixel_pitch);
   finish.output_pitch = step * output.pixel_pitch;
@@ -102,7 +102,7 @@ Finish Epilogue::finish(std::span<const Rows> inputs, const Rows& output, int64_
   return finish;
 }
 
-int64_t Epilogue::run_end(std::span<const Rows> inputs, const Rows& output, Range rows) const {
+int64_t Epilogue::run_end(std::span<const Rows> inputs, const Rows& output, Interval rows) const {
   rows.end = output.run_end(rows, width_);
   return residual_ < 0 ? rows.end : inputs[residual_].run_end(rows, width_);
 }

@@ -30,9 +30,9 @@ class Epilogue {
 
   /// For the pixels `x`, `x + step`, ... of row `y`, and channels that lie side by side.
   Finish finish(std::span<const Rows> inputs, const Rows& output, int64_t y, int64_t x,
-                int64_t step, Range channels) const;
+                int64_t step, Interval channels) const;
   /// The end of the rows from `rows.begin` on that one `Finish` can cover.
-  int64_t run_end(std::span<const Rows> inputs, const Rows& output, Range rows) const;
+  int64_t run_end(std::span<const Rows> inputs, const Rows& output, Interval rows) const;
 
   void run_rest(std::span<const Rows> inputs, const Rows& output, Region region,
                 std::byte* scratch) const {

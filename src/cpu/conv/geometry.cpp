@@ -37,7 +37,7 @@ std::vector<Phase> ConvAxis::phases() const {
   return result;
 }
 
-Range ConvAxis::span(Range outputs) const {
+Interval ConvAxis::span(Interval outputs) const {
   const int64_t last = outputs.end - 1;
   if (!transposed) {
     return {(outputs.begin * window.stride) - window.pad_begin,
@@ -47,11 +47,11 @@ Range ConvAxis::span(Range outputs) const {
           floor_div(last + window.pad_begin, window.stride) + 1};
 }
 
-std::vector<Range> ConvAxis::reach() const {
+std::vector<Interval> ConvAxis::reach() const {
   if (is_pointwise()) return {};
-  std::vector<Range> result(output_size);
+  std::vector<Interval> result(output_size);
   for (int64_t index = 0; index < output_size; ++index) {
-    const Range inputs = span({index, index + 1});
+    const Interval inputs = span({index, index + 1});
     result[index] = {std::clamp<int64_t>(inputs.begin, 0, input_size),
                      std::clamp<int64_t>(inputs.end, 0, input_size)};
   }

@@ -32,9 +32,9 @@ struct ConvAxis {
   /// Phase p begins at output p.
   std::vector<Phase> phases() const;
   /// The inputs that these outputs read, padding included.
-  Range span(Range outputs) const;
+  Interval span(Interval outputs) const;
   /// For each output, the part of its span that is inside the input.
-  std::vector<Range> reach() const;
+  std::vector<Interval> reach() const;
   bool is_pointwise() const { return window == WindowAxis{} && input_size == output_size; }
 };
 

@@ -133,8 +133,8 @@ void MatrixInput::fill_padding(std::byte* to, int64_t bytes) const {
 
 void MatrixInput::stage_row(const Rows& source, const Piece& piece, int64_t y,
                             std::byte* row) const {
-  const Range inside = {std::max<int64_t>(columns_.begin, 0),
-                        std::min(columns_.end, geometry_.columns.input_size)};
+  const Interval inside = {std::max<int64_t>(columns_.begin, 0),
+                           std::min(columns_.end, geometry_.columns.input_size)};
   if (inside.size() <= 0) return;
   // An image comes from the caller, so it is in no cache yet.
   constexpr int64_t kRowsAhead = 4;
@@ -158,7 +158,7 @@ void MatrixInput::stage_row(const Rows& source, const Piece& piece, int64_t y,
   }
 }
 
-void MatrixInput::stage(std::span<const Rows> inputs, Range rows, std::byte* staged) const {
+void MatrixInput::stage(std::span<const Rows> inputs, Interval rows, std::byte* staged) const {
   if (mode_ == Mode::in_place) return;
   const int64_t line = columns_.size() * pixel_pitch_;
   const int64_t left = std::min(-columns_.begin * pixel_pitch_, line);
@@ -177,7 +177,7 @@ void MatrixInput::stage(std::span<const Rows> inputs, Range rows, std::byte* sta
   }
 }
 
-int64_t MatrixInput::run_end(std::span<const Rows> inputs, Range rows) const {
+int64_t MatrixInput::run_end(std::span<const Rows> inputs, Interval rows) const {
   if (mode_ != Mode::in_place) return rows.end;
   for (const Piece& piece : pieces_) {
     rows.end = inputs[piece.input].run_end(rows, geometry_.columns.input_size);

@@ -68,9 +68,9 @@ class MatrixInput {
   /// For this many input rows.
   int64_t staging_bytes(int64_t rows) const;
   /// `rows` may reach into the padding.
-  void stage(std::span<const Rows> inputs, Range rows, std::byte* staged) const;
+  void stage(std::span<const Rows> inputs, Interval rows, std::byte* staged) const;
   /// The end of the rows from `rows.begin` on that one block can read.
-  int64_t run_end(std::span<const Rows> inputs, Range rows) const;
+  int64_t run_end(std::span<const Rows> inputs, Interval rows) const;
   /// Makes the segments of one group for the windows whose first row is `row`. If the input is
   /// staged, that counts from the first staged row.
   void locate(std::span<const Run> runs, std::span<const Rows> inputs, const std::byte* staged,
@@ -95,7 +95,7 @@ class MatrixInput {
   std::vector<Piece> pieces_;
   /// For each staged channel, the input's channel, or -1.
   std::vector<int32_t> staged_channels_;
-  Range columns_;
+  Interval columns_;
   // The staged form, in bytes.
   int64_t element_;
   int64_t pixel_pitch_ = 0;

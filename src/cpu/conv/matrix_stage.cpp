@@ -73,11 +73,11 @@ class MatrixStage final : public Stage {
                std::byte* scratch) const override {
     const int64_t rows = ceil_div(region.rows.size(), ceil_div(region.rows.size(), block_rows_));
     for (int64_t first = region.rows.begin; first < region.rows.end; first += rows) {
-      const Range block = {first, std::min(first + rows, region.rows.end)};
-      const Range source = geometry_.rows.span(block);
+      const Interval block = {first, std::min(first + rows, region.rows.end)};
+      const Interval source = geometry_.rows.span(block);
       input_.stage(inputs, source, scratch);
       const int64_t origin = input_.mode() == MatrixInput::Mode::in_place ? 0 : source.begin;
-      for (Range run = block; run.begin < block.end; run = {run.end, block.end}) {
+      for (Interval run = block; run.begin < block.end; run = {run.end, block.end}) {
         if (geometry_.rows.transposed) run.end = run.begin + 1;
         run.end = input_.run_end(inputs, run);
         run.end = epilogue_.run_end(inputs, output, run);
@@ -110,7 +110,7 @@ class MatrixStage final : public Stage {
                         .pixel_count = region.rows.size() * columns.count,
                         .strip_pitch = strips[2]};
       if (sums_pixels_) block.pixel_sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
-      for (Range run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
         const int64_t group = run.begin / geometry_.outputs;
         const int64_t group_begin = group * geometry_.outputs;
         run.end = std::min(output.adjacent_end(run), group_begin + geometry_.outputs);

@@ -59,7 +59,7 @@ class WinogradStage final : public Stage {
                                      product_pitch(input_pitch_)};
     const winograd::Products to = {from.data + (from.pitch * kProducts),
                                    product_pitch(output_pitch_)};
-    const auto rows_of = [&](int64_t tile) -> Range {
+    const auto rows_of = [&](int64_t tile) -> Interval {
       const int64_t y = region.rows.begin + (tile / across * kOutputs);
       return {y, std::min(y + kOutputs, region.rows.end)};
     };
@@ -109,7 +109,7 @@ class WinogradStage final : public Stage {
   }
   int64_t energies_offset() const { return plain_offset() + plain_.scratch_bytes(); }
 
-  void measure(const winograd::InputTile& tile, Range output_rows, Energies& energies) const {
+  void measure(const winograd::InputTile& tile, Interval output_rows, Energies& energies) const {
     for (int64_t line = 0, y = geometry_.rows.span(output_rows).begin; line < kInputs;
          ++line, ++y) {
       energies.rows[line] = nullptr;
@@ -123,12 +123,12 @@ class WinogradStage final : public Stage {
     }
   }
 
-  winograd::InputTile input_tile(const Rows& input, Range rows, int64_t x) const {
+  winograd::InputTile input_tile(const Rows& input, Interval rows, int64_t x) const {
     winograd::InputTile tile{
         .first_column = static_cast<int>(x - geometry_.columns.window.pad_begin),
         .width = static_cast<int>(geometry_.columns.input_size),
         .channels = static_cast<int>(geometry_.inputs)};
-    const Range span = geometry_.rows.span(rows);
+    const Interval span = geometry_.rows.span(rows);
     for (int64_t y = std::max<int64_t>(span.begin, 0);
          y < std::min(span.end, geometry_.rows.input_size); ++y) {
       tile.lines[y - span.begin] = {input.at(y), input.pixel_pitch};
@@ -149,7 +149,7 @@ class WinogradStage final : public Stage {
   }
 
   void multiply(winograd::Products from, winograd::Products to, int64_t tiles,
-                Range channels) const {
+                Interval channels) const {
     const Shape& strips = filters_.shape();
     Segment segment{.pixel_pitch = input_pitch_ * 4,
                     .steps = static_cast<int32_t>(geometry_.inputs)};

@@ -26,7 +26,7 @@ void keep_share(CopyBox& box, const std::byte*& from, std::byte*& to, int64_t pa
   CopyAxis* axis = std::max({&box.planes, &box.rows, &box.columns},
                             [](const CopyAxis* a, const CopyAxis* b) { return a->size < b->size; });
   if (axis->size < box.item_bytes / kCacheLine) axis = &bytes;
-  const Range share = piece_of(axis->size, part, parts);
+  const Interval share = piece_of(axis->size, part, parts);
   from += share.begin * axis->from;
   to += share.begin * axis->to;
   axis->size = share.size();

@@ -48,7 +48,7 @@ class FiberTask final : public Task {
 
   void run(const Frame& frame) const override {
     frame.team.for_each(tasks_, [&](int64_t task, int member) {
-      const Range share = piece_of(iterations(outer_) * bundles_, task, tasks_);
+      const Interval share = piece_of(iterations(outer_) * bundles_, task, tasks_);
       for (int64_t index = share.begin; index < share.end; ++index) {
         const int64_t first = index % bundles_ * bundle_size_;
         const auto fibers = [&](const Descriptor& tensor, size_t side) {

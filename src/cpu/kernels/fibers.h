@@ -29,7 +29,7 @@ using BundleRoutine = std::function<void(const Bundle&)>;
 
 struct FiberWork {
   /// The input's axes that make up a fiber. Several must be evenly spaced as one.
-  Range axes;
+  Interval axes;
   /// Gets adjacent fibers: both pitches are an element.
   BundleRoutine across;
   /// If there is one, it gets long contiguous fibers: both steps are an element.

@@ -48,7 +48,7 @@ class WindowStage final : public Stage {
     // Few enough pixels that they stay in the first cache from one group to the next.
     constexpr int64_t kPixels = 16;
     const Rows& input = inputs[0];
-    for (Range rows = region.rows; rows.size() > 0;) {
+    for (Interval rows = region.rows; rows.size() > 0;) {
       const int64_t end = std::min(input.run_end(rows, width_), output.run_end(rows, width_));
       const int64_t pixels = (end - rows.begin) * width_;
       for (int64_t pixel = 0; pixel < pixels; pixel += kPixels) {

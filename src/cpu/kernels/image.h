@@ -65,10 +65,10 @@ inline bool has_one_scale(const Value& value) {
 
 /// Calls `body` with each range of `channels` that lies side by side in both images.
 template <class Body>
-void for_each_adjacent(const Rows& a, const Rows& b, Range channels, Body body) {
+void for_each_adjacent(const Rows& a, const Rows& b, Interval channels, Body body) {
   while (channels.size() > 0) {
     const int64_t end = std::min(a.adjacent_end(channels), b.adjacent_end(channels));
-    body(Range{channels.begin, end});
+    body(Interval{channels.begin, end});
     channels.begin = end;
   }
 }

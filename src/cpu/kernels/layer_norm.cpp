@@ -25,7 +25,7 @@ class LayerNormTask final : public Task {
                                                  : nullptr;
     };
     frame.team.for_each(tasks_, [&](int64_t task, int /*member*/) {
-      const Range share = piece_of(rows_, task, tasks_);
+      const Interval share = piece_of(rows_, task, tasks_);
       routine_({.input = frame.address<float>(call_.inputs[0]) + (share.begin * length_),
                 .output = frame.address<float>(call_.outputs[0]) + (share.begin * length_),
                 .count = share.size(),

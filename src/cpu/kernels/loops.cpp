@@ -42,7 +42,7 @@ int64_t offset_at(std::span<const Loop> loops, int64_t iteration, size_t tensor)
   return offset;
 }
 
-Range piece_of(int64_t size, int64_t part, int64_t parts, int64_t step) {
+Interval piece_of(int64_t size, int64_t part, int64_t parts, int64_t step) {
   const int64_t steps = ceil_div(size, step);
   return {std::min(size, steps * part / parts * step),
           std::min(size, steps * (part + 1) / parts * step)};

@@ -26,6 +26,6 @@ int64_t iterations(std::span<const Loop> loops);
 int64_t offset_at(std::span<const Loop> loops, int64_t iteration, size_t tensor);
 
 /// One of `parts` nearly equal pieces of `size`, which start at multiples of `step`.
-Range piece_of(int64_t size, int64_t part, int64_t parts, int64_t step = 1);
+Interval piece_of(int64_t size, int64_t part, int64_t parts, int64_t step = 1);
 
 }  // namespace dwell::cpu

@@ -35,9 +35,9 @@ class MapStage final : public Stage {
   void compute(std::span<const Rows> inputs, const Rows& output, Region region,
                std::byte* scratch) const override {
     const std::span streams(reinterpret_cast<Stream*>(scratch + pattern_bytes()), sources_.size());
-    for (Range channels = region.channels; channels.size() > 0;) {
+    for (Interval channels = region.channels; channels.size() > 0;) {
       Region part{.channels = channels};
-      for (Range rows = region.rows; rows.size() > 0; rows.begin = part.rows.end) {
+      for (Interval rows = region.rows; rows.size() > 0; rows.begin = part.rows.end) {
         part.rows = {rows.begin, output.run_end(rows, size_.columns)};
         part.channels.end = output.adjacent_end(part.channels);
         for (size_t index = 0; index < sources_.size(); ++index) {

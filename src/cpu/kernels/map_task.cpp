@@ -100,8 +100,8 @@ class MapTask final : public Task {
 
   void run_share(const Frame& frame, int64_t task, Stream* streams) const {
     // Tasks share out the runs of all panels, or if those are few, the length of each run.
-    Range runs{0, iterations(outer_) * runs_.size};
-    Range elements{0, elements_.size};
+    Interval runs{0, iterations(outer_) * runs_.size};
+    Interval elements{0, elements_.size};
     if (runs.size() >= 4 * tasks_) {
       runs = piece_of(runs.size(), task, tasks_);
     } else {

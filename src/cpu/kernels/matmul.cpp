@@ -45,7 +45,7 @@ class MatMulTask final : public Task {
   void run(const Frame& frame) const override {
     frame.team.for_each(tasks_, [&](int64_t task, int member) {
       // A task takes a run of all the products' rows, so that it packs few matrices.
-      const Range share = piece_of(iterations(products_) * rows_, task, tasks_);
+      const Interval share = piece_of(iterations(products_) * rows_, task, tasks_);
       for (int64_t index = share.begin / rows_; index * rows_ < share.end; ++index) {
         const int64_t first = std::max<int64_t>(share.begin - (index * rows_), 0);
         const int64_t end = std::min(share.end - (index * rows_), rows_);

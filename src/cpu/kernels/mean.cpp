@@ -28,7 +28,7 @@ class MeanStage final : public Stage {
     const Rows& input = inputs[0];
     const auto sum = quantized_ ? routines_.sum_bytes : routines_.sum_floats;
     for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
-      for (Range run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
         run.end = input.adjacent_end(run);
         sum({input.at(y, run.begin), input.pixel_pitch, shape_[3], static_cast<int>(run.size())},
             row_sums.at(y, run.begin));
@@ -37,7 +37,7 @@ class MeanStage final : public Stage {
   }
 
   void finish(const Rows& row_sums, const Rows& output) const override {
-    for (Range run = {0, shape_[1]}; run.size() > 0; run = {run.end, shape_[1]}) {
+    for (Interval run = {0, shape_[1]}; run.size() > 0; run = {run.end, shape_[1]}) {
       run.end = output.adjacent_end(run);
       const PixelRun sums = {row_sums.at(0, run.begin), row_sums.row_pitch, shape_[2],
                              static_cast<int>(run.size())};

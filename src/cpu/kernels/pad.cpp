@@ -26,7 +26,7 @@ struct Placement {
 
   /// An output index less its input index.
   int64_t shift;
-  Range inside;
+  Interval inside;
 };
 
 class PadStage final : public Stage {
@@ -42,11 +42,11 @@ class PadStage final : public Stage {
 
   void compute(std::span<const Rows> inputs, const Rows& output, Region region,
                std::byte* /*scratch*/) const override {
-    for (Range left = region.channels; left.size() > 0;) {
-      Range channels{left.begin, output.adjacent_end(left)};
+    for (Interval left = region.channels; left.size() > 0;) {
+      Interval channels{left.begin, output.adjacent_end(left)};
       if (channels_.holds(channels.begin)) {
-        const Range source{channels.begin - channels_.shift,
-                           std::min(channels.end, channels_.inside.end) - channels_.shift};
+        const Interval source{channels.begin - channels_.shift,
+                              std::min(channels.end, channels_.inside.end) - channels_.shift};
         channels.end = inputs[0].adjacent_end(source) + channels_.shift;
       } else if (channels.begin < channels_.inside.begin) {
         channels.end = std::min(channels.end, channels_.inside.begin);
@@ -60,8 +60,8 @@ class PadStage final : public Stage {
 
  private:
   /// `channels` are all padding or all from the input, and adjacent on both sides.
-  void write_row(const Rows& input, const Rows& output, int64_t y, Range channels) const {
-    const auto write = [&](Range columns, const std::byte* from, int64_t pitch) {
+  void write_row(const Rows& input, const Rows& output, int64_t y, Interval channels) const {
+    const auto write = [&](Interval columns, const std::byte* from, int64_t pitch) {
       CopyBox box{.columns = {columns.size(), pitch, output.pixel_pitch},
                   .item_bytes = channels.size() * output.element_bytes};
       if (pitch == box.item_bytes && output.pixel_pitch == box.item_bytes) {
@@ -71,7 +71,7 @@ class PadStage final : public Stage {
     };
     const auto* filler = static_cast<const std::byte*>(filler_.data());
     if (!channels_.holds(channels.begin) || !rows_.holds(y)) return write({0, width_}, filler, 0);
-    const Range inside = columns_.inside;
+    const Interval inside = columns_.inside;
     const std::byte* row = input.at(y - rows_.shift, channels.begin - channels_.shift);
     write({0, inside.begin}, filler, 0);
     write(inside, row + ((inside.begin - columns_.shift) * input.pixel_pitch), input.pixel_pitch);

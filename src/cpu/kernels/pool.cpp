@@ -43,7 +43,7 @@ class PoolStage final : public Stage {
     row.input_pitch = input.pixel_pitch;
     row.output_pitch = output.pixel_pitch;
     row.line = scratch;
-    for_each_adjacent(input, output, region.channels, [&](Range channels) {
+    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
       row.channels = channels.size();
       for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
         row.span = rows_[y];

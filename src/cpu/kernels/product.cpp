@@ -47,7 +47,7 @@ void Product::pack(const std::byte* right, std::byte* packed) const {
 void Product::multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result) const {
   const int64_t blocks = ceil_div(rows, std::ssize(block_));
   for (int64_t block = 0; block < blocks; ++block) {
-    const Range share = piece_of(rows, block, blocks);
+    const Interval share = piece_of(rows, block, blocks);
     const Segment segment{left.from_row(share.begin).data, left.row_pitch, depth_};
     routines_.matrix.multiply({.segments = &segment,
                                .segment_count = 1,

@@ -71,8 +71,8 @@ class RecurrentTask final : public Task {
   }
 
   /// Neighbours of the same length step together, and so share their reading of the weights.
-  void run_group(const Frame& frame, int64_t direction, Range group, int member) const {
-    for (Range run = {group.begin, group.begin}; run.begin < group.end; run.begin = run.end) {
+  void run_group(const Frame& frame, int64_t direction, Interval group, int member) const {
+    for (Interval run = {group.begin, group.begin}; run.begin < group.end; run.begin = run.end) {
       const int64_t length = length_of(frame, run.begin);
       while (run.end < group.end && length_of(frame, run.end) == length) ++run.end;
       run_steps(frame, make_cell(frame, direction, run, member), direction, run.begin, length);
@@ -81,7 +81,7 @@ class RecurrentTask final : public Task {
 
   /// The state runs in the output that finally holds it.
   Matrix start_state(const Frame& frame, int first, int output, int64_t direction,
-                     Range run) const {
+                     Interval run) const {
     if (output >= std::ssize(call_.outputs)) return {};
     const int64_t offset = ((direction * sequences_) + run.begin) * state_bytes_;
     std::byte* state = frame.address(call_.outputs[output]) + offset;
@@ -93,7 +93,7 @@ class RecurrentTask final : public Task {
     return {state, state_bytes_};
   }
 
-  Cell make_cell(const Frame& frame, int64_t direction, Range run, int member) const {
+  Cell make_cell(const Frame& frame, int64_t direction, Interval run, int member) const {
     std::byte* bias = input(frame, Recurrent::kBias);
     return {.op = op_,
             .product = product_,

@@ -6,16 +6,16 @@ namespace dwell::cpu {
 namespace {
 
 /// The axes that a Reduce or an ArgExtreme removes, if they are neighbours.
-std::optional<Range> axes_of(const Node& node) {
+std::optional<Interval> axes_of(const Node& node) {
   const size_t rank = node.inputs[0]->shape.size();
   const auto* reduce = node.as<Reduce>();
   Shape axes = reduce != nullptr ? reduce->axes : Shape{node.as<ArgExtreme>()->axis};
-  if (axes.empty()) return Range{0, static_cast<int64_t>(rank)};
+  if (axes.empty()) return Interval{0, static_cast<int64_t>(rank)};
   for (int64_t& axis : axes) axis = normalize_axis(axis, rank);
   std::ranges::sort(axes);
   const auto has_gap = [](int64_t a, int64_t b) { return b > a + 1; };
   if (std::ranges::adjacent_find(axes, has_gap) != axes.end()) return std::nullopt;
-  return Range{axes.front(), axes.back() + 1};
+  return Interval{axes.front(), axes.back() + 1};
 }
 
 /// What the two kernels share: all but the operator and its routine.
@@ -37,14 +37,14 @@ class ReductionKernel : public Kernel {
   }
 
   Access reads(const Request& request, int /*input*/) const override {
-    const Range axes = axes_of(request.node).value_or(Range());
+    const Interval axes = axes_of(request.node).value_or(Interval());
     return axes.size() == 1 ? fiber_access(*request.node.inputs[0], static_cast<int>(axes.begin))
                             : Access::dense;
   }
   Access writes(const Request& /*request*/) const override { return Access::dense; }
 
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
-    return make_fiber_task({.axes = axes_of(*call.node).value_or(Range()),
+    return make_fiber_task({.axes = axes_of(*call.node).value_or(Interval()),
                             .across = routine_for(*call.node),
                             .cycles = cost({*call.node})},
                            call, copy_, context.threads());

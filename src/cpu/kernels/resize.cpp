@@ -44,7 +44,7 @@ class NearestStage final : public Stage {
   void compute(std::span<const Rows> inputs, const Rows& output, Region region,
                std::byte* /*scratch*/) const override {
     const Rows& input = inputs[0];
-    for_each_adjacent(input, output, region.channels, [&](Range channels) {
+    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
       const int64_t bytes = channels.size() * output.element_bytes;
       for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
         const int64_t source = sampling_.rows[y].low;
@@ -76,7 +76,7 @@ class LinearStage final : public Stage {
   void compute(std::span<const Rows> inputs, const Rows& output, Region region,
                std::byte* scratch) const override {
     const Rows& input = inputs[0];
-    for_each_adjacent(input, output, region.channels, [&](Range channels) {
+    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
       // A sample's two rows are neighbours, so even rows can have one line and odd rows the other.
       std::array<int64_t, 2> held = {-1, -1};
       const auto line_of = [&](int64_t row) {

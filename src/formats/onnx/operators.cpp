@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 
 namespace dwell::onnx {
 
@@ -25,7 +25,7 @@ std::vector<Operator> all_operators() {
 }
 
 const Operator* find_operator(std::string_view domain, std::string_view type) {
-  const auto& by_name = lasting([] {
+  const auto& by_name = never_destroyed([] {
     std::map<std::pair<std::string_view, std::string_view>, Operator> index;
     for (const Operator& row : all_operators()) index[{row.domain, row.type}] = row;
     return index;

@@ -1,6 +1,6 @@
 #include "formats/openvino/operators.h"
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 
 namespace dwell::openvino {
 
@@ -17,8 +17,8 @@ std::span<const Operator> operators_of(bool is_legacy) {
     }
     return rows;
   };
-  return is_legacy ? lasting([&] { return all_but(Era::modern); })
-                   : lasting([&] { return all_but(Era::legacy); });
+  return is_legacy ? never_destroyed([&] { return all_but(Era::modern); })
+                   : never_destroyed([&] { return all_but(Era::legacy); });
 }
 
 const Operator* find_operator(std::string_view type, bool is_legacy) {

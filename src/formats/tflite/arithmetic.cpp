@@ -15,11 +15,11 @@ Translator combine(Function function) {
   return [=](Operation& op) { op.set_real(op.add(binary(function), {op.real(0), op.real(1)})); };
 }
 
-Translator special(Special::Kind kind) {
+Translator math_function(MathFunction::Kind kind) {
   return [=](Operation& op) {
-    op.set_real(op.add(Special(kind), kind < Special::Kind::remainder
-                                          ? std::vector{op.real(0)}
-                                          : std::vector{op.real(0), op.real(1)}));
+    op.set_real(op.add(MathFunction(kind), kind < MathFunction::Kind::remainder
+                                               ? std::vector{op.real(0)}
+                                               : std::vector{op.real(0), op.real(1)}));
   };
 }
 

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 #include "graph/tensors.h"
 #include "ops/convert.h"
 #include "ops/elementwise.h"
@@ -23,7 +23,7 @@ Operation::Operation(const File& file, const schema::Operator& entry, TensorTabl
 }
 
 const void* Operation::empty_table() {
-  const flatbuffers::DetachedBuffer& buffer = lasting([] {
+  const flatbuffers::DetachedBuffer& buffer = never_destroyed([] {
     flatbuffers::FlatBufferBuilder builder;
     builder.Finish(schema::CreateUnread(builder));
     return builder.Release();

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 #include "ops/elementwise.h"
 
 namespace dwell::tflite {
@@ -34,7 +34,7 @@ std::map<std::string_view, Translator> make_translators() {
       {"CEIL", map(Function::ceil)},
       {"CONCATENATION", concatenation},
       {"CONV_2D", conv_2d},
-      {"COS", special(Special::Kind::cos)},
+      {"COS", math_function(MathFunction::Kind::cos)},
       {"CUMSUM", cumulative_sum},
       {"Convolution2DTransposeBias", mediapipe_transpose_conv},
       {"DENSIFY", identity},
@@ -49,7 +49,7 @@ std::map<std::string_view, Translator> make_translators() {
       {"FILL", fill},
       {"FLOOR", map(Function::floor)},
       {"FLOOR_DIV", floor_div},
-      {"FLOOR_MOD", special(Special::Kind::modulo)},
+      {"FLOOR_MOD", math_function(MathFunction::Kind::modulo)},
       {"FULLY_CONNECTED", fully_connected},
       {"GATHER", gather},
       {"GATHER_ND", gather_nd},
@@ -108,7 +108,7 @@ std::map<std::string_view, Translator> make_translators() {
       {"SELECT_V2", select(/*broadcasts=*/true)},
       {"SHAPE", shape},
       {"SIGN", sign},
-      {"SIN", special(Special::Kind::sin)},
+      {"SIN", math_function(MathFunction::Kind::sin)},
       {"SLICE", slice},
       {"SOFTMAX", softmax},
       {"SPACE_TO_BATCH_ND", space_to_batch},
@@ -137,7 +137,7 @@ std::map<std::string_view, Translator> make_translators() {
 }  // namespace
 
 const std::map<std::string_view, Translator>& translators() {
-  return lasting([] { return make_translators(); });
+  return never_destroyed([] { return make_translators(); });
 }
 
 }  // namespace dwell::tflite

@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "formats/tflite/operation.h"
+#include "ops/math_function.h"
 #include "ops/pool.h"
 #include "ops/program.h"
 #include "ops/reduce.h"
-#include "ops/special.h"
 
 namespace dwell::tflite {
 
@@ -39,7 +39,7 @@ void space_to_depth(Operation& op);
 // arithmetic.cpp
 Translator map(Function function, float alpha = 0, float beta = 0);
 Translator combine(Function function);
-Translator special(Special::Kind kind);
+Translator math_function(MathFunction::Kind kind);
 void add_n(Operation& op);
 void floor_div(Operation& op);
 void elu(Operation& op);

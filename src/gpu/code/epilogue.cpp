@@ -90,23 +90,23 @@ std::string real_value(const std::string& stored, const Value& value) {
 Epilogue::Epilogue(Source& source, std::string name, Type result)
     : source_(source), name_(std::move(name)), result_(result) {}
 
-void Epilogue::from_values(const Stage& stage, int32_t zero_point) {
-  if (type_of(stage.call->outputs[0].dtype) == Type::u8) {
+void Epilogue::from_values(const FusedCall& fused, int32_t zero_point) {
+  if (type_of(fused.call->outputs[0].dtype) == Type::u8) {
     round("in[i]", zero_point);
   } else {
     each("v[i] = in[i]");
   }
-  end(stage, "float");
+  end(fused, "float");
 }
 
-void Epilogue::from_sums(const Stage& stage, bool are_pairs, Table scales) {
-  const Node& node = stage.node();
+void Epilogue::from_sums(const FusedCall& fused, bool are_pairs, Table scales) {
+  const Node& node = fused.node();
   const Program& program = node.as<Conv>()->epilogue;
   if (node.input(0)->dtype == DType::f32) {
     if (are_pairs) form_ = Form::pairs;
     each(are_pairs ? "h" : "v", "[i] = in[i]");
-    run(program, *stage.call);
-    end(stage, are_pairs ? "uint" : "float");
+    run(program, *fused.call);
+    end(fused, are_pairs ? "uint" : "float");
     return;
   }
   source_.table(name_ + "_scales", std::move(scales));
@@ -119,11 +119,11 @@ void Epilogue::from_sums(const Stage& stage, bool are_pairs, Table scales) {
           program.empty() ? 0 : quantize(program[0].alpha, 0),
           program.empty() ? UINT8_MAX : quantize(program[0].beta, 0));
   }
-  end(stage, "int");
+  end(fused, "int");
 }
 
-void Epilogue::from_input(const Stage& stage) {
-  const Type type = type_of(stage.call->inputs[0].dtype);
+void Epilogue::from_input(const FusedCall& fused) {
+  const Type type = type_of(fused.call->inputs[0].dtype);
   if (type == Type::u8) {
     form_ = Form::bytes;
     each("q[i] = in[0] >> 8 * i & 255");
@@ -133,8 +133,8 @@ void Epilogue::from_input(const Stage& stage) {
   } else {
     each("v[i] = as_float(in[i])");
   }
-  follow(*stage.call);
-  end(stage, "uint");
+  follow(*fused.call);
+  end(fused, "uint");
 }
 
 void Epilogue::make_floats() {
@@ -227,9 +227,9 @@ void Epilogue::follow(const Call& call) {
   }
 }
 
-void Epilogue::end(const Stage& stage, std::string_view input_type) {
-  running_ = stage.call->outputs[0].buffer;
-  for (const Call* follower : stage.followers) {
+void Epilogue::end(const FusedCall& fused, std::string_view input_type) {
+  running_ = fused.call->outputs[0].buffer;
+  for (const Call* follower : fused.followers) {
     follow(*follower);
     running_ = follower->outputs[0].buffer;
   }

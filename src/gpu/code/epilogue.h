@@ -9,7 +9,7 @@
 namespace dwell::gpu {
 
 /// A call, and the elementwise calls that continue it within one kernel.
-struct Stage {
+struct FusedCall {
   const Call* call = nullptr;
   std::vector<const Call*> followers;
 
@@ -25,12 +25,12 @@ class Epilogue {
   Epilogue(Source& source, std::string name, Type result);
 
   // One of these comes first, and says what `in` is.
-  /// The stage's call makes these values. In 8 bits they are yet to be rounded and offset.
-  void from_values(const Stage& stage, int32_t zero_point = 0);
-  /// The sums of the stage's convolution. In 8 bits, `scales` requantizes them.
-  void from_sums(const Stage& stage, bool are_pairs, Table scales);
-  /// Words of the first input of the stage's call, which is itself elementwise.
-  void from_input(const Stage& stage);
+  /// The first call makes these values. In 8 bits they are yet to be rounded and offset.
+  void from_values(const FusedCall& fused, int32_t zero_point = 0);
+  /// The sums of the fused call's convolution. In 8 bits, `scales` requantizes them.
+  void from_sums(const FusedCall& fused, bool are_pairs, Table scales);
+  /// Words of the first input of the first call, which is itself elementwise.
+  void from_input(const FusedCall& fused);
 
  private:
   /// The running quad is in `v` as floats, in `h` as pairs, or in `q` as stored bytes.
@@ -47,7 +47,7 @@ class Epilogue {
   std::string operand(const Call& call, const Instruction& step, const std::string& words);
   void run(const Program& program, const Call& call);
   void follow(const Call& call);
-  void end(const Stage& stage, std::string_view input_type);
+  void end(const FusedCall& fused, std::string_view input_type);
 
   Source& source_;
   std::string name_;

@@ -17,7 +17,7 @@ std::string_view macro_of(Type type) {
   return kNames.at(static_cast<size_t>(type));
 }
 
-Type compute_type(const Descriptor& tensor, const Context& context) {
+Type compute_type(const Descriptor& tensor, const CodegenContext& context) {
   if (is_8bit(tensor.dtype)) return Type::u8;
   return context.plan.precision == Precision::f16 ? Type::f16 : Type::f32;
 }

@@ -13,7 +13,7 @@ std::string_view macro_of(Type type);
 /// Elements in a 32-bit word.
 constexpr int64_t lanes_of(Type type) { return int64_t{1} << static_cast<int>(type); }
 /// What a layer that reads or makes `tensor` computes in.
-Type compute_type(const Descriptor& tensor, const Context& context);
+Type compute_type(const Descriptor& tensor, const CodegenContext& context);
 
 Pointer pointer_to(const Descriptor& tensor);
 

@@ -6,13 +6,13 @@
 #include <map>
 #include <set>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 
 namespace dwell::gpu {
 namespace {
 
 std::string_view template_text(std::string_view name) {
-  const auto& templates = lasting([] {
+  const auto& templates = never_destroyed([] {
     return std::map<std::string_view, std::string_view>{
 #include "templates.inc"
     };

@@ -14,7 +14,7 @@
 
 namespace dwell::gpu {
 
-struct Context {
+struct CodegenContext {
   const Facts& facts;
   const Plan& plan;
 };
@@ -50,9 +50,9 @@ struct Dispatch {
 
 class Source {
  public:
-  explicit Source(const Context& context) : context_(context) {}
+  explicit Source(const CodegenContext& context) : context_(context) {}
 
-  const Context& context() const { return context_; }
+  const CodegenContext& context() const { return context_; }
 
   template <class Value>
   void define(const std::string& name, const Value& value) {
@@ -76,7 +76,7 @@ class Source {
   Dispatch finish(int64_t groups, int threads, int64_t local_bytes = 0, int resident = 1);
 
  private:
-  const Context& context_;
+  const CodegenContext& context_;
   std::string definitions_;
   std::string body_;
   std::vector<std::string> pointer_names_;

@@ -28,8 +28,8 @@ Refusal refuse_copy(const Node& node) {
   return std::nullopt;
 }
 
-std::vector<Dispatch> lower_copy(Stages stages, const Context& context) {
-  const Call& call = *stages[0].call;
+std::vector<Dispatch> lower_copy(FusedCalls fused_calls, const CodegenContext& context) {
+  const Call& call = *fused_calls[0].call;
   const Descriptor& from = call.inputs[0];
   const Descriptor& to = call.outputs[0];
   Source source(context);
@@ -90,14 +90,14 @@ Refusal refuse_rows(const Node& node) {
   return text("the type is ", name_of(input.dtype));
 }
 
-std::vector<Dispatch> lower_rows(Stages stages, const Context& context) {
-  const Node& node = stages[0].node();
+std::vector<Dispatch> lower_rows(FusedCalls fused_calls, const CodegenContext& context) {
+  const Node& node = fused_calls[0].node();
   const std::span<const int64_t> shape = node.input(0)->shape;
   const std::vector<int> axes = axes_of(node);
   const int64_t length = element_count(shape.subspan(axes[0], axes.size()));
   const int64_t rows = element_count(shape) / length;
   Source source(context);
-  add_plain_tensors(source, *stages[0].call);
+  add_plain_tensors(source, *fused_calls[0].call);
   source.argument("ROWS", rows);
   source.argument("LENGTH", length);
   source.argument("INNER", element_count(shape.subspan(axes.back() + 1)));

@@ -5,7 +5,7 @@
 
 #include "gpu/kernels/block_tiling.h"
 #include "gpu/kernels/gate.h"
-#include "gpu/kernels/gather.h"
+#include "gpu/kernels/im2col.h"
 #include "gpu/kernels/weights.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -20,14 +20,14 @@ constexpr int64_t kMostElementSteps = 4;
 
 class Block {
  public:
-  Block(Stages stages, const Context& context)
+  Block(FusedCalls fused_calls, const CodegenContext& context)
       : context_(context),
-        expand_(role_of(stages[0]) == Role::matrix ? stages.data() : nullptr),
-        filter_(stages[expand_ != nullptr ? 1 : 0]),
-        after_(stages.subspan(expand_ != nullptr ? 2 : 1)),
+        expand_(role_of(fused_calls[0]) == Role::matrix ? fused_calls.data() : nullptr),
+        filter_(fused_calls[expand_ != nullptr ? 1 : 0]),
+        after_(fused_calls.subspan(expand_ != nullptr ? 2 : 1)),
         project_(!after_.empty() && role_of(after_[0]) == Role::matrix ? after_.data() : nullptr),
-        gather_(expand_ != nullptr ? Gather(*expand_->call, context)
-                                   : Gather::pixels(*filter_.call, context)),
+        im2col_(expand_ != nullptr ? Im2col(*expand_->call, context)
+                                   : Im2col::pixels(*filter_.call, context)),
         p_(problem()),
         best_(choose_block_tiling(p_, context.facts)) {}
 
@@ -42,7 +42,7 @@ class Block {
     Source source(context_);
     add_constants(source);
     source.include("sums");
-    gather_.add_to(source);
+    im2col_.add_to(source);
     if (expand_ != nullptr) add_expansion(source);
     add_filter(source);
     if (project_ != nullptr) add_projection(source);
@@ -75,11 +75,11 @@ class Block {
                    .has_free_sizes = context_.plan.has_free_sizes,
                    .sums = !after_.empty() && project_ == nullptr,
                    .terms = terms_of(node),
-                   .has_runs = gather_.has_runs(),
-                   .unit_instructions = gather_.is_vector() ? 20.0 : 16.0 * lanes_of(type),
+                   .has_runs = im2col_.has_runs(),
+                   .unit_instructions = im2col_.is_vector() ? 20.0 : 16.0 * lanes_of(type),
                    .filter_instructions = epilogue_instructions(filter_, type)};
     if (expand_ != nullptr) {
-      p.expand_steps = gather_.steps();
+      p.expand_steps = im2col_.steps();
       p.expand_instructions = epilogue_instructions(*expand_, type);
       p.unit_instructions += 8.0 * expand_->node().as<Conv>()->pieces.size();
       p.terms = std::max(p.terms, terms_of(expand_->node()));
@@ -137,7 +137,7 @@ class Block {
     source.define("EXPAND_TILES", best_.tiling.expand_tiles);
     source.define("PADDING_WORD", text(padding_of(filter_.node()), " * 0x01010101u"));
     source.table("expand_bias", bias_table(node, channels()));
-    source.table("expand_weights", panel_table(node, p_.type, gather_.columns(), channels() / 32,
+    source.table("expand_weights", panel_table(node, p_.type, im2col_.columns(), channels() / 32,
                                                p_.expand_steps, p_.terms));
     Epilogue(source, "finish_expand", p_.type)
         .from_sums(*expand_, false, scale_table(node, channels()));
@@ -164,18 +164,18 @@ class Block {
     source.define("PANEL_WARPS", t.panel_warps);
     source.table("project_bias", bias_table(node, 32 * panels));
     source.table("project_weights",
-                 panel_table(node, p_.type, Gather::elements(*project_->call, context_).columns(),
+                 panel_table(node, p_.type, Im2col::elements(*project_->call, context_).columns(),
                              panels, channels() / (8 * lanes_of(p_.type)), p_.terms));
     Epilogue(source, "finish_project", type_of(project_->output().dtype))
         .from_sums(*project_, false, scale_table(node, 32 * panels));
   }
 
-  const Context& context_;
-  const Stage* expand_;
-  const Stage& filter_;
-  Stages after_;
-  const Stage* project_;
-  Gather gather_;
+  const CodegenContext& context_;
+  const FusedCall* expand_;
+  const FusedCall& filter_;
+  FusedCalls after_;
+  const FusedCall* project_;
+  Im2col im2col_;
   BlockProblem p_;
   Cheapest<BlockTiling> best_;
 };
@@ -195,12 +195,12 @@ Refusal refuse_depthwise(const Node& node) {
   return std::nullopt;
 }
 
-std::vector<Dispatch> lower_block(Stages stages, const Context& context) {
-  return Block(stages, context).lower();
+std::vector<Dispatch> lower_block(FusedCalls fused_calls, const CodegenContext& context) {
+  return Block(fused_calls, context).lower();
 }
 
 /// Whether zeros stay finite, and every operand is the same for all pixels.
-bool is_tame(const Program& program, const Call& call, int running) {
+bool is_finite_and_per_channel(const Program& program, const Call& call, int running) {
   return std::ranges::all_of(program, [&](const Instruction& step) {
     for (const Function wild : {Function::exp, Function::expm1, Function::log, Function::sqrt,
                                 Function::div, Function::pow}) {
@@ -217,16 +217,17 @@ bool is_tame(const Program& program, const Call& call, int running) {
 
 }  // namespace
 
-bool can_stay_local(const Stage& stage, const Context& context) {
-  if (compute_type(stage.call->inputs[0], context) != compute_type(stage.output(), context) ||
-      !is_tame(stage.node().as<Conv>()->epilogue, *stage.call, -1)) {
+bool can_stay_local(const FusedCall& fused, const CodegenContext& context) {
+  if (compute_type(fused.call->inputs[0], context) != compute_type(fused.output(), context) ||
+      !is_finite_and_per_channel(fused.node().as<Conv>()->epilogue, *fused.call, -1)) {
     return false;
   }
-  int running = stage.call->outputs[0].buffer;
-  for (const Call* follower : stage.followers) {
+  int running = fused.call->outputs[0].buffer;
+  for (const Call* follower : fused.followers) {
     const auto* elementwise = follower->node->as<Elementwise>();
     if (follower->inputs[0].buffer != running ||
-        (elementwise != nullptr && !is_tame(elementwise->program, *follower, running))) {
+        (elementwise != nullptr &&
+         !is_finite_and_per_channel(elementwise->program, *follower, running))) {
       return false;
     }
     running = follower->outputs[0].buffer;
@@ -234,22 +235,22 @@ bool can_stay_local(const Stage& stage, const Context& context) {
   return true;
 }
 
-bool can_expand(const Stage& stage, const Context& context) {
-  if (role_of(stage) != Role::matrix || stage.node().as<Conv>()->groups != 1) return false;
-  const Gather gather(*stage.call, context);
-  return gather.steps() <= (gather.is_vector() ? kMostExpandSteps : kMostElementSteps) &&
-         can_stay_local(stage, context);
+bool can_expand(const FusedCall& fused, const CodegenContext& context) {
+  if (role_of(fused) != Role::matrix || fused.node().as<Conv>()->groups != 1) return false;
+  const Im2col im2col(*fused.call, context);
+  return im2col.steps() <= (im2col.is_vector() ? kMostExpandSteps : kMostElementSteps) &&
+         can_stay_local(fused, context);
 }
 
-bool is_pointwise(const Stage& stage) {
-  if (role_of(stage) != Role::matrix) return false;
-  const Conv& conv = *stage.node().as<Conv>();
+bool is_pointwise(const FusedCall& fused) {
+  if (role_of(fused) != Role::matrix) return false;
+  const Conv& conv = *fused.node().as<Conv>();
   return conv.groups == 1 && !conv.transposed && conv.pieces.empty() &&
-         conv.resolve(stage.node()) == WindowAxes();
+         conv.resolve(fused.node()) == WindowAxes();
 }
 
-double block_cycles(Stages stages, const Context& context) {
-  return Block(stages, context).cycles();
+double block_cycles(FusedCalls fused_calls, const CodegenContext& context) {
+  return Block(fused_calls, context).cycles();
 }
 
 const Kernel::Entry kDepthwise = {"depthwise", Role::depthwise, refuse_depthwise, lower_block};

@@ -72,7 +72,7 @@ double cycles_of(const Work& work, const Facts& facts) {
                               kMemoryByte * work.memory_bytes / facts.units);
 }
 
-Shape typical_shape(Shape image, const Context& context) {
+Shape typical_shape(Shape image, const CodegenContext& context) {
   if (image[0] >= 32) {
     image[0] = 128;
   } else {
@@ -82,7 +82,7 @@ Shape typical_shape(Shape image, const Context& context) {
   return image;
 }
 
-double epilogue_instructions(const Stage& stage, Type type) {
+double epilogue_instructions(const FusedCall& fused, Type type) {
   const auto of = [&](const Program& program) {
     double count = 0;
     for (const Instruction& step : program) {
@@ -90,9 +90,9 @@ double epilogue_instructions(const Stage& stage, Type type) {
     }
     return type == Type::f16 ? count : 2 * count;
   };
-  const auto* conv = stage.node().as<Conv>();
+  const auto* conv = fused.node().as<Conv>();
   double count = type == Type::u8 ? 26 : 2 + (conv != nullptr ? of(conv->epilogue) : 4);
-  for (const Call* follower : stage.followers) {
+  for (const Call* follower : fused.followers) {
     const auto* elementwise = follower->node->as<Elementwise>();
     count += elementwise != nullptr ? 30 + of(elementwise->program) : 16;
   }

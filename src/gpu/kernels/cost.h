@@ -49,9 +49,9 @@ struct Cheapest {
 
 /// The shape to choose tiles for. Batches fall into three classes, and free sizes all count as
 /// one, so that another input shape can use the same kernels.
-Shape typical_shape(Shape image, const Context& context);
+Shape typical_shape(Shape image, const CodegenContext& context);
 
-/// About how many instructions the stage's epilogue spends on a quad.
-double epilogue_instructions(const Stage& stage, Type type);
+/// About how many instructions the fused call's epilogue spends on a quad.
+double epilogue_instructions(const FusedCall& fused, Type type);
 
 }  // namespace dwell::gpu

@@ -16,14 +16,14 @@ namespace {
 constexpr int64_t kMostGateWeights = 64 * 1024;
 constexpr int64_t kMeanQuads = 16;
 
-int threads_for(Stages stages, const Facts& facts) {
-  const bool is_wide = stages.size() > 1 && stages[0].output().shape[1] > 256;
+int threads_for(FusedCalls fused_calls, const Facts& facts) {
+  const bool is_wide = fused_calls.size() > 1 && fused_calls[0].output().shape[1] > 256;
   return std::min(is_wide ? 512 : 256,
                   static_cast<int>(std::bit_floor<unsigned>(facts.max_threads)));
 }
 
-void add_mean(Source& source, const Stage& stage, const Descriptor& rows, Type result) {
-  const Node& node = stage.node();
+void add_mean(Source& source, const FusedCall& fused, const Descriptor& rows, Type result) {
+  const Node& node = fused.node();
   const Shape& shape = node.input(0)->shape;
   const int64_t count = shape[2] * shape[3];
   const bool is_quantized = node.output()->dtype == DType::u8;
@@ -41,17 +41,17 @@ void add_mean(Source& source, const Stage& stage, const Descriptor& rows, Type r
               std::bit_cast<int32_t>(is_quantized ? in.scale / (out.scale * pixels) : pixels));
   source.define("IS_LONG", source.context().plan.has_free_sizes ||
                                rows.shape[2] * rows.shape[3] > kLongestPlainSum);
-  Epilogue(source, "finish_mean", result).from_values(stage, out.zero_point);
+  Epilogue(source, "finish_mean", result).from_values(fused, out.zero_point);
 }
 
-void add_layer(Source& source, const std::string& name, const Stage& stage, int64_t pitch,
+void add_layer(Source& source, const std::string& name, const FusedCall& fused, int64_t pitch,
                Type result) {
-  const Type type = compute_type(stage.call->outputs[0], source.context());
+  const Type type = compute_type(fused.call->outputs[0], source.context());
   source.table(name + "_weights",
-               row_table(stage.node(), type == Type::f32 ? type : Type::f16, pitch));
-  source.table(name + "_bias", bias_table(stage.node(), pitch));
+               row_table(fused.node(), type == Type::f32 ? type : Type::f16, pitch));
+  source.table(name + "_bias", bias_table(fused.node(), pitch));
   Epilogue(source, "finish_" + name, result)
-      .from_sums(stage, false, scale_table(stage.node(), pitch));
+      .from_sums(fused, false, scale_table(fused.node(), pitch));
 }
 
 Refusal refuse_mean(const Node& node) {
@@ -73,29 +73,29 @@ Refusal refuse_mean(const Node& node) {
   return text("the type is ", name_of(input.dtype));
 }
 
-std::vector<Dispatch> lower_mean(Stages stages, const Context& context) {
-  return {lower_gate(stages, stages[0].call->inputs[0], context)};
+std::vector<Dispatch> lower_mean(FusedCalls fused_calls, const CodegenContext& context) {
+  return {lower_gate(fused_calls, fused_calls[0].call->inputs[0], context)};
 }
 
 }  // namespace
 
-bool is_worth_a_gate(Stages stages, const Context& context) {
-  const Type type = compute_type(stages[0].call->outputs[0], context);
-  const int64_t hidden = stages[1].output().shape[1];
-  return std::ranges::all_of(stages, [&](const Stage& stage) {
-    const int64_t channels = stage.output().shape[1];
-    return compute_type(stage.output(), context) == type &&
-           channels <= 4 * threads_for(stages, context.facts) &&
-           (&stage == &stages[1] || channels * hidden <= kMostGateWeights);
+bool is_worth_a_gate(FusedCalls fused_calls, const CodegenContext& context) {
+  const Type type = compute_type(fused_calls[0].call->outputs[0], context);
+  const int64_t hidden = fused_calls[1].output().shape[1];
+  return std::ranges::all_of(fused_calls, [&](const FusedCall& fused) {
+    const int64_t channels = fused.output().shape[1];
+    return compute_type(fused.output(), context) == type &&
+           channels <= 4 * threads_for(fused_calls, context.facts) &&
+           (&fused == &fused_calls[1] || channels * hidden <= kMostGateWeights);
   });
 }
 
-Dispatch lower_gate(Stages stages, const Descriptor& rows, const Context& context) {
-  const Descriptor& output = stages.back().output();
-  const Type type = compute_type(stages[0].call->outputs[0], context);
+Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const CodegenContext& context) {
+  const Descriptor& output = fused_calls.back().output();
+  const Type type = compute_type(fused_calls[0].call->outputs[0], context);
   const Type shared = type == Type::u8 ? type : Type::f32;
-  const bool has_layers = stages.size() > 1;
-  const int threads = threads_for(stages, context.facts);
+  const bool has_layers = fused_calls.size() > 1;
+  const int threads = threads_for(fused_calls, context.facts);
   const int64_t quads = ceil_div(output.shape[1], 4);
   const bool is_small_batch = typical_shape(output.shape, context)[0] * 4 < context.facts.units;
   const int64_t splits = !has_layers || is_small_batch ? ceil_div(quads, kMeanQuads) : 1;
@@ -105,14 +105,14 @@ Dispatch lower_gate(Stages stages, const Descriptor& rows, const Context& contex
   source.define("SPLITS", splits);
   source.define("HAS_LAYERS", has_layers);
   source.include("sums");
-  add_mean(source, stages[0], rows, has_layers ? shared : type_of(output.dtype));
+  add_mean(source, fused_calls[0], rows, has_layers ? shared : type_of(output.dtype));
   int64_t local_words = 4 * threads;
   if (has_layers) {
-    const int64_t hidden = stages[1].output().shape[1];
+    const int64_t hidden = fused_calls[1].output().shape[1];
     source.define("HIDDEN", hidden);
-    add_layer(source, "squeeze", stages[1], round_up(hidden, 4), shared);
-    add_layer(source, "excite", stages[2], 4 * round_up(quads, splits), type_of(output.dtype));
-    local_words += round_up(stages[0].output().shape[1], 4) + round_up(hidden, 4);
+    add_layer(source, "squeeze", fused_calls[1], round_up(hidden, 4), shared);
+    add_layer(source, "excite", fused_calls[2], 4 * round_up(quads, splits), type_of(output.dtype));
+    local_words += round_up(fused_calls[0].output().shape[1], 4) + round_up(hidden, 4);
   }
   add_output(source, output);
   source.include("gate");

@@ -6,9 +6,9 @@
 namespace dwell::gpu {
 
 /// Whether one work-group is quicker with both layers than a launch for each would be.
-bool is_worth_a_gate(Stages stages, const Context& context);
+bool is_worth_a_gate(FusedCalls fused_calls, const CodegenContext& context);
 
 /// `rows` is the mean's input, or any image with the same sums.
-Dispatch lower_gate(Stages stages, const Descriptor& rows, const Context& context);
+Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const CodegenContext& context);
 
 }  // namespace dwell::gpu

@@ -19,7 +19,7 @@ enum class Role : uint8_t {
   host,
 };
 
-using Stages = std::span<const Stage>;
+using FusedCalls = std::span<const FusedCall>;
 using Refusal = std::optional<std::string>;
 
 class Kernel final : public dwell::Kernel {
@@ -29,7 +29,7 @@ class Kernel final : public dwell::Kernel {
     Role role;
     Refusal (*refusal)(const Node&);
     /// Null for the host.
-    std::vector<Dispatch> (*lower)(Stages, const Context&);
+    std::vector<Dispatch> (*lower)(FusedCalls, const CodegenContext&);
     /// Whether it needs dense, planar tensors. Other kernels follow any pitches.
     bool is_dense = false;
     /// The kernel is taken only if none of lower rank accepts.
@@ -54,10 +54,10 @@ std::span<const dwell::Kernel* const> kernel_list();
 inline const Kernel::Entry& entry_of(const Call& call) {
   return static_cast<const Kernel*>(call.kernel)->entry();
 }
-inline Role role_of(const Stage& stage) { return entry_of(*stage.call).role; }
+inline Role role_of(const FusedCall& fused) { return entry_of(*fused.call).role; }
 
 /// The launches of a step. One that runs on the host has none.
-std::vector<Dispatch> lower(const Step& step, const Context& context);
+std::vector<Dispatch> lower(const Step& step, const CodegenContext& context);
 
 // Each is defined in the file for its family.
 extern const Kernel::Entry kDepthwise;

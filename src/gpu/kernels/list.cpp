@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "base/lasting.h"
+#include "base/never_destroyed.h"
 #include "gpu/kernels/kernel.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -48,7 +48,7 @@ std::span<const dwell::Kernel* const> kernel_list() {
     std::vector<std::unique_ptr<Kernel>> owned;
     std::vector<const dwell::Kernel*> kernels;
   };
-  const List& kept = lasting([] {
+  const List& kept = never_destroyed([] {
     List list;
     for (const Kernel::Entry& entry : {kDepthwise, kMatrix, kDirect, kMean, kElementwise, kReorder,
                                        kPool, kResize, kPad, kCopy, kRows, kReference}) {
@@ -59,17 +59,17 @@ std::span<const dwell::Kernel* const> kernel_list() {
   return kept.kernels;
 }
 
-std::vector<Dispatch> lower(const Step& step, const Context& context) {
-  std::vector<Stage> stages;
+std::vector<Dispatch> lower(const Step& step, const CodegenContext& context) {
+  std::vector<FusedCall> fused_calls;
   for (const Call& call : step.calls) {
-    if (!stages.empty() && entry_of(call).role == Role::elementwise) {
-      stages.back().followers.push_back(&call);
+    if (!fused_calls.empty() && entry_of(call).role == Role::elementwise) {
+      fused_calls.back().followers.push_back(&call);
     } else {
-      stages.push_back({&call});
+      fused_calls.push_back({&call});
     }
   }
-  const Kernel::Entry& leader = entry_of(*std::ranges::min(stages, {}, role_of).call);
-  return leader.role == Role::host ? std::vector<Dispatch>() : leader.lower(stages, context);
+  const Kernel::Entry& leader = entry_of(*std::ranges::min(fused_calls, {}, role_of).call);
+  return leader.role == Role::host ? std::vector<Dispatch>() : leader.lower(fused_calls, context);
 }
 
 }  // namespace dwell::gpu

@@ -32,12 +32,12 @@ void add_input(Source& source, const Descriptor& image) {
   source.size("IN_W", image.shape[3]);
 }
 
-std::vector<Dispatch> from_values(Source& source, const Stage& stage, std::string_view name,
+std::vector<Dispatch> from_values(Source& source, const FusedCall& fused, std::string_view name,
                                   int32_t zero_point = 0) {
-  add_input(source, stage.call->inputs[0]);
+  add_input(source, fused.call->inputs[0]);
   source.include(name);
-  Epilogue(source, "finish", type_of(stage.output().dtype)).from_values(stage, zero_point);
-  return {finish_map(source, stage.output())};
+  Epilogue(source, "finish", type_of(fused.output().dtype)).from_values(fused, zero_point);
+  return {finish_map(source, fused.output())};
 }
 
 Refusal refuse_elementwise(const Node& node) {
@@ -56,14 +56,14 @@ Refusal refuse_reorder(const Node& node) {
   return node.output()->rank() == 4 ? unless_float_or_uint8(node) : "it is no image";
 }
 
-std::vector<Dispatch> lower_elementwise(Stages stages, const Context& context) {
-  const Stage& stage = stages[0];
-  const Shape& shape = stage.output().shape;
+std::vector<Dispatch> lower_elementwise(FusedCalls fused_calls, const CodegenContext& context) {
+  const FusedCall& fused = fused_calls[0];
+  const Shape& shape = fused.output().shape;
   Source source(context);
-  add_image(source, "input", as_image(stage.call->inputs[0], shape));
+  add_image(source, "input", as_image(fused.call->inputs[0], shape));
   source.include("elementwise");
-  Epilogue(source, "finish", type_of(stage.output().dtype)).from_input(stage);
-  return {finish_map(source, as_image(stage.output(), shape))};
+  Epilogue(source, "finish", type_of(fused.output().dtype)).from_input(fused);
+  return {finish_map(source, as_image(fused.output(), shape))};
 }
 
 int64_t taps_of(const Pool& pool) { return pool.window.axes[0].size * pool.window.axes[1].size; }
@@ -75,8 +75,8 @@ Refusal refuse_pool(const Node& node) {
   return unless_float_or_uint8(node);
 }
 
-std::vector<Dispatch> lower_pool(Stages stages, const Context& context) {
-  const Node& node = stages[0].node();
+std::vector<Dispatch> lower_pool(FusedCalls fused_calls, const CodegenContext& context) {
+  const Node& node = fused_calls[0].node();
   const Pool& pool = *node.as<Pool>();
   Source source(context);
   for (int index = 0; const WindowAxis& axis : pool.resolve(node)) {
@@ -97,7 +97,7 @@ std::vector<Dispatch> lower_pool(Stages stages, const Context& context) {
   source.define("IN_ZERO", in.zero_point);
   source.define("IN_SCALE", literal(in.scale));
   source.define("OUT_SCALE", literal(out.scale));
-  return from_values(source, stages[0], "pool", out.zero_point);
+  return from_values(source, fused_calls[0], "pool", out.zero_point);
 }
 
 Refusal refuse_resize(const Node& node) {
@@ -116,12 +116,12 @@ Words samples_of(const Node& node) {
   return words;
 }
 
-std::vector<Dispatch> lower_resize(Stages stages, const Context& context) {
-  const Node& node = stages[0].node();
+std::vector<Dispatch> lower_resize(FusedCalls fused_calls, const CodegenContext& context) {
+  const Node& node = fused_calls[0].node();
   Source source(context);
   source.table("samples", {.make = [&node] { return samples_of(node); }});
   source.define("IS_LINEAR", node.as<Resize>()->filter == Resize::Filter::linear);
-  return from_values(source, stages[0], "resize");
+  return from_values(source, fused_calls[0], "resize");
 }
 
 Refusal refuse_pad(const Node& node) {
@@ -132,8 +132,8 @@ Refusal refuse_pad(const Node& node) {
   return unless_float_or_uint8(node);
 }
 
-std::vector<Dispatch> lower_pad(Stages stages, const Context& context) {
-  const Node& node = stages[0].node();
+std::vector<Dispatch> lower_pad(FusedCalls fused_calls, const CodegenContext& context) {
+  const Node& node = fused_calls[0].node();
   const Shape pads = known_integers(*node.input(1)).value();
   Source source(context);
   for (int axis = 0; const char* name : {"PAD_N", "PAD_C", "PAD_Y", "PAD_X"}) {
@@ -143,7 +143,7 @@ std::vector<Dispatch> lower_pad(Stages stages, const Context& context) {
   source.define("IN_C", node.input(0)->shape[1]);
   const Tensor fill = cast(make_scalar(node.as<Pad>()->fill), node.output()->dtype);
   source.define("FILL", literal(to_vector<float>(fill)[0]));
-  return from_values(source, stages[0], "pad");
+  return from_values(source, fused_calls[0], "pad");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "gpu/kernels/cost.h"
-#include "gpu/kernels/gather.h"
+#include "gpu/kernels/im2col.h"
 #include "gpu/kernels/weights.h"
 #include "ops/conv.h"
 #include "ops/rounding.h"
@@ -89,11 +89,11 @@ Cheapest<Tiling> choose_tiling(const Problem& p, const Facts& facts) {
   return best;
 }
 
-Problem problem_of(const Stage& stage, const Gather& gather, const Stage* head,
-                   const Context& context) {
-  const Node& node = stage.node();
-  const Type type = compute_type(stage.call->inputs[0], context);
-  const Shape shape = typical_shape(stage.output().shape, context);
+Problem problem_of(const FusedCall& fused, const Im2col& im2col, const FusedCall* head,
+                   const CodegenContext& context) {
+  const Node& node = fused.node();
+  const Type type = compute_type(fused.call->inputs[0], context);
+  const Shape shape = typical_shape(fused.output().shape, context);
   const Conv& conv = *node.as<Conv>();
   const int64_t pixels = shape[0] * shape[2] * shape[3];
   const double lanes = lanes_of(type);
@@ -101,13 +101,13 @@ Problem problem_of(const Stage& stage, const Gather& gather, const Stage* head,
           .pixels = pixels,
           .groups = conv.groups,
           .panels = ceil_div(shape[1] / conv.groups, 32),
-          .steps = gather.steps(),
+          .steps = im2col.steps(),
           .terms = terms_of(node),
-          .unit_instructions = (gather.is_vector() ? 12.0 + 8 * conv.pieces.size() : 16 * lanes) +
+          .unit_instructions = (im2col.is_vector() ? 12.0 + 8 * conv.pieces.size() : 16 * lanes) +
                                (head != nullptr ? lanes * epilogue_instructions(*head, type) : 0),
-          .quad_instructions = epilogue_instructions(stage, type),
-          .memory_bytes = pixels * (32.0 * gather.steps() + 4 * shape[1] / lanes),
-          .has_runs = gather.has_runs()};
+          .quad_instructions = epilogue_instructions(fused, type),
+          .memory_bytes = pixels * (32.0 * im2col.steps() + 4 * shape[1] / lanes),
+          .has_runs = im2col.has_runs()};
 }
 
 /// Float16 keeps fewer digits of a result, and so notices a sum's error later.
@@ -116,16 +116,16 @@ bool has_long_sums(const Node& conv, Type type) {
   return type != Type::u8 && terms > kLongestPlainSum * (type == Type::f16 ? 16 : 1);
 }
 
-void start_source(Source& source, const Stage& stage, const Gather& gather) {
-  const Shape& shape = stage.output().shape;
-  const Type type = compute_type(stage.call->inputs[0], source.context());
+void start_source(Source& source, const FusedCall& fused, const Im2col& im2col) {
+  const Shape& shape = fused.output().shape;
+  const Type type = compute_type(fused.call->inputs[0], source.context());
   source.define("TYPE", macro_of(type));
-  source.define("IS_LONG", has_long_sums(stage.node(), type));
-  source.define("GROUP_CHANNELS", shape[1] / stage.node().as<Conv>()->groups);
+  source.define("IS_LONG", has_long_sums(fused.node(), type));
+  source.define("GROUP_CHANNELS", shape[1] / fused.node().as<Conv>()->groups);
   source.include("sums");
-  gather.add_to(source);
-  Epilogue(source, "finish", type_of(stage.output().dtype))
-      .from_sums(stage, false, scale_table(stage.node(), round_up(shape[1], 4)));
+  im2col.add_to(source);
+  Epilogue(source, "finish", type_of(fused.output().dtype))
+      .from_sums(fused, false, scale_table(fused.node(), round_up(shape[1], 4)));
 }
 
 Refusal refuse_matrix(const Node& node) {
@@ -135,19 +135,19 @@ Refusal refuse_matrix(const Node& node) {
   return "a group's output channels are no multiple of 4";
 }
 
-std::vector<Dispatch> lower_matrix(Stages stages, const Context& context) {
-  const Stage& stage = stages.back();
-  const Stage* head = stages.size() > 1 ? stages.data() : nullptr;
-  const Gather gather(*stage.call, context, head);
-  const Problem p = problem_of(stage, gather, head, context);
+std::vector<Dispatch> lower_matrix(FusedCalls fused_calls, const CodegenContext& context) {
+  const FusedCall& fused = fused_calls.back();
+  const FusedCall* head = fused_calls.size() > 1 ? fused_calls.data() : nullptr;
+  const Im2col im2col(*fused.call, context, head);
+  const Problem p = problem_of(fused, im2col, head, context);
   const auto [t, work, cycles] = choose_tiling(p, context.facts);
-  const Shape& shape = stage.output().shape;
+  const Shape& shape = fused.output().shape;
   const int64_t pixels = shape[0] * shape[2] * shape[3];
   const int64_t panels = t.columns(p) * t.panels * t.panel_warps;
 
   Source source(context);
-  start_source(source, stage, gather);
-  add_output(source, stage.output());
+  start_source(source, fused, im2col);
+  add_output(source, fused.output());
   source.argument("PIXELS", pixels);
   for (const auto& [name, value] : {std::pair("TILES", t.tiles),
                                     {"PANELS", t.panels},
@@ -161,8 +161,8 @@ std::vector<Dispatch> lower_matrix(Stages stages, const Context& context) {
                                     {"TERMS", p.terms}}) {
     source.define(name, value);
   }
-  source.table("bias", bias_table(stage.node(), 32 * panels, p.groups));
-  source.table("weights", panel_table(stage.node(), p.type, gather.columns(), panels,
+  source.table("bias", bias_table(fused.node(), 32 * panels, p.groups));
+  source.table("weights", panel_table(fused.node(), p.type, im2col.columns(), panels,
                                       t.chunks(p) * t.chunk_steps(), p.terms));
   source.include("tiles");
   source.include("matrix");
@@ -171,29 +171,29 @@ std::vector<Dispatch> lower_matrix(Stages stages, const Context& context) {
                         resident_groups(work, context.facts))};
 }
 
-std::vector<Dispatch> lower_direct(Stages stages, const Context& context) {
-  const Stage& stage = stages[0];
-  const int64_t channels = round_up(stage.output().shape[1], 4);
+std::vector<Dispatch> lower_direct(FusedCalls fused_calls, const CodegenContext& context) {
+  const FusedCall& fused = fused_calls[0];
+  const int64_t channels = round_up(fused.output().shape[1], 4);
   Source source(context);
-  start_source(source, stage, Gather::elements(*stage.call, context));
-  source.table("bias", bias_table(stage.node(), channels));
-  source.table("weights", row_table(stage.node(), compute_type(stage.call->inputs[0], context),
+  start_source(source, fused, Im2col::elements(*fused.call, context));
+  source.table("bias", bias_table(fused.node(), channels));
+  source.table("weights", row_table(fused.node(), compute_type(fused.call->inputs[0], context),
                                     channels, /*as_sums=*/true));
   source.include("direct");
-  return {finish_map(source, stage.output())};
+  return {finish_map(source, fused.output())};
 }
 
 }  // namespace
 
-double matrix_cycles(const Stage& stage, const Context& context) {
-  const Gather gather(*stage.call, context);
-  return choose_tiling(problem_of(stage, gather, nullptr, context), context.facts).cycles;
+double matrix_cycles(const FusedCall& fused, const CodegenContext& context) {
+  const Im2col im2col(*fused.call, context);
+  return choose_tiling(problem_of(fused, im2col, nullptr, context), context.facts).cycles;
 }
 
-bool can_take_head(const Stage& head, const Stage& stage, const Context& context) {
-  if (stage.call->inputs[0].shape != head.call->inputs[0].shape) return false;
-  const Gather gather(*stage.call, context, &head);
-  return gather.is_vector() && gather.is_plain();
+bool can_take_head(const FusedCall& head, const FusedCall& fused, const CodegenContext& context) {
+  if (fused.call->inputs[0].shape != head.call->inputs[0].shape) return false;
+  const Im2col im2col(*fused.call, context, &head);
+  return im2col.is_vector() && im2col.is_plain();
 }
 
 const Kernel::Entry kMatrix = {"matrix", Role::matrix, refuse_matrix, lower_matrix, false, 1};

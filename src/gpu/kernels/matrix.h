@@ -4,9 +4,9 @@
 
 namespace dwell::gpu {
 
-/// The estimated time of a convolution's stage, alone in matrix.cl.
-double matrix_cycles(const Stage& stage, const Context& context);
-/// Whether matrix.cl can run the elementwise stage `head` on its way to the convolution.
-bool can_take_head(const Stage& head, const Stage& stage, const Context& context);
+/// The estimated time of a convolution's fused call, alone in matrix.cl.
+double matrix_cycles(const FusedCall& fused, const CodegenContext& context);
+/// Whether matrix.cl can run the elementwise fused call `head` on its way to the convolution.
+bool can_take_head(const FusedCall& head, const FusedCall& fused, const CodegenContext& context);
 
 }  // namespace dwell::gpu

@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kMostRanges = 16;
 
 /// Neighbouring channels of one source.
-struct Range {
+struct ChannelRange {
   Channel first;
   /// For each of them its place in the gathered image, or -1 if that does not have it.
   Shape places;
@@ -31,31 +31,31 @@ struct Range {
 /// Images that, side by side, hold the channels of a gathered image.
 struct Arrangement {
   std::vector<Value*> pieces;
-  /// For each channel of the pieces, as in `Range`.
+  /// For each channel of the pieces, as in `ChannelRange`.
   Shape places;
   /// Whether the pieces are whole tensors, which the planner can join without a copy.
   bool whole = true;
 };
 
 /// The fewest ranges that hold the map's channels. With `gaps`, they may hold others too.
-std::vector<Range> ranges_of(const ChannelMap& map, bool gaps) {
+std::vector<ChannelRange> ranges_of(const ChannelMap& map, bool gaps) {
   std::map<std::pair<const Value*, int>, std::map<int64_t, int64_t>> places_by_source;
   for (int64_t place = 0; place < std::ssize(map.channels); ++place) {
     const Channel& channel = map.channels[place];
     places_by_source[{channel.source, channel.table}][channel.index] = place;
   }
-  std::vector<Range> ranges;
+  std::vector<ChannelRange> ranges;
   for (const auto& [source, places] : places_by_source) {
     int64_t end = -1;
     for (const auto& [index, place] : places) {
       if (end < 0 || (index != end && !gaps)) ranges.push_back({map.channels[place]});
-      Range& range = ranges.back();
+      ChannelRange& range = ranges.back();
       range.places.resize(index - range.first.index, -1);
       range.places.push_back(place);
       end = index + 1;
     }
   }
-  std::ranges::sort(ranges, {}, &Range::first_place);
+  std::ranges::sort(ranges, {}, &ChannelRange::first_place);
   return ranges;
 }
 
@@ -104,12 +104,12 @@ class Dissolver {
     return true;
   }
 
-  bool keeps_bytes(const Range& range) const {
+  bool keeps_bytes(const ChannelRange& range) const {
     const int table = range.first.table;
     return table == Channel::kUnchanged || maps_.table(table) == identity_table();
   }
 
-  Value* add_piece(const Range& range, const Value& image) {
+  Value* add_piece(const ChannelRange& range, const Value& image) {
     const auto [source, begin, table] = range.first;
     Node& before = *image.producer;
     Value* piece = slice_channels(graph_, source, begin, begin + std::ssize(range.places), before);
@@ -131,14 +131,14 @@ class Dissolver {
     if (!is_new) return arrangement;
 
     const ChannelMap& map = *maps_.find(image);
-    std::vector<Range> ranges = ranges_of(map, false);
+    std::vector<ChannelRange> ranges = ranges_of(map, false);
     if (ranges.size() > kMostRanges) ranges = ranges_of(map, true);
 
     // Lookups write anyway, so they write one piece together.
-    const auto in_place = [&](const Range& range) { return keeps_bytes(range); };
+    const auto in_place = [&](const ChannelRange& range) { return keeps_bytes(range); };
     std::ranges::stable_partition(ranges, in_place);
     std::vector<Value*> looked_up;
-    for (const Range& range : ranges) {
+    for (const ChannelRange& range : ranges) {
       Value* piece = add_piece(range, *image);
       (in_place(range) ? arrangement.pieces : looked_up).push_back(piece);
       arrangement.places.insert(arrangement.places.end(), range.places.begin(), range.places.end());

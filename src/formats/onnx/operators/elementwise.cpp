@@ -5,13 +5,13 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/special.h"
+#include "ops/math_function.h"
 
 namespace dwell::onnx {
 namespace {
 
 using Relation = Compare::Kind;
-using Rare = Special::Kind;
+using Rare = MathFunction::Kind;
 
 /// Input 1. Before opset 7, an attribute may say at which axis of input 0 it starts.
 Value* operand(Translation& node) {
@@ -41,8 +41,8 @@ Value* variadic(Translation& node) {
 }
 
 template <Rare kKind>
-Value* special(Translation& node) {
-  return node.add(Special(kKind), node.all_inputs());
+Value* math_function(Translation& node) {
+  return node.add(MathFunction(kKind), node.all_inputs());
 }
 
 template <Relation kKind>
@@ -79,13 +79,14 @@ Value* reciprocal(Translation& node) {
 }
 
 Value* modulo(Translation& node) {
-  return node.attributes.flag("fmod") ? special<Rare::remainder>(node)
-                                      : special<Rare::modulo>(node);
+  return node.attributes.flag("fmod") ? math_function<Rare::remainder>(node)
+                                      : math_function<Rare::modulo>(node);
 }
 
 Value* bitwise_not(Translation& node) {
   Value* x = node.input(0);
-  return node.add(Special(Rare::bit_xor), {x, node.cast(node.constant(make_scalar(-1)), x->dtype)});
+  return node.add(MathFunction(Rare::bit_xor),
+                  {x, node.cast(node.constant(make_scalar(-1)), x->dtype)});
 }
 
 Value* compare_with(Translation& node, Relation relation, double number) {
@@ -113,21 +114,21 @@ Value* where(Translation& node) { return node.where(node.input(0), node.input(1)
 
 constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Abs", unary<Function::abs>},
-    {"Acos", special<Rare::acos>},
-    {"Acosh", special<Rare::acosh>},
+    {"Acos", math_function<Rare::acos>},
+    {"Acosh", math_function<Rare::acosh>},
     {"Add", binary<Function::add>},
     {"And", binary<Function::min>},
-    {"Asin", special<Rare::asin>},
-    {"Asinh", special<Rare::asinh>},
-    {"Atan", special<Rare::atan>},
-    {"Atanh", special<Rare::atanh>},
-    {"BitwiseAnd", special<Rare::bit_and>},
+    {"Asin", math_function<Rare::asin>},
+    {"Asinh", math_function<Rare::asinh>},
+    {"Atan", math_function<Rare::atan>},
+    {"Atanh", math_function<Rare::atanh>},
+    {"BitwiseAnd", math_function<Rare::bit_and>},
     {"BitwiseNot", bitwise_not},
-    {"BitwiseOr", special<Rare::bit_or>},
-    {"BitwiseXor", special<Rare::bit_xor>},
+    {"BitwiseOr", math_function<Rare::bit_or>},
+    {"BitwiseXor", math_function<Rare::bit_xor>},
     {"Ceil", unary<Function::ceil>},
-    {"Cos", special<Rare::cos>},
-    {"Cosh", special<Rare::cosh>},
+    {"Cos", math_function<Rare::cos>},
+    {"Cosh", math_function<Rare::cosh>},
     {"Div", binary<Function::div>},
     {"Equal", compare<Relation::equal>},
     {"Erf", unary<Function::erf>},
@@ -152,12 +153,12 @@ constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Reciprocal", reciprocal},
     {"Round", unary<Function::round>},
     {"Sign", sign},
-    {"Sin", special<Rare::sin>},
-    {"Sinh", special<Rare::sinh>},
+    {"Sin", math_function<Rare::sin>},
+    {"Sinh", math_function<Rare::sinh>},
     {"Sqrt", unary<Function::sqrt>},
     {"Sub", binary<Function::sub>},
     {"Sum", variadic<Function::add>},
-    {"Tan", special<Rare::tan>},
+    {"Tan", math_function<Rare::tan>},
     {"Where", where},
     {"Xor", compare<Relation::not_equal>},
 });

@@ -6,8 +6,8 @@
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
 #include "formats/openvino/quantization.h"
+#include "ops/math_function.h"
 #include "ops/rules.h"
-#include "ops/special.h"
 
 namespace dwell::openvino {
 namespace {
@@ -24,10 +24,10 @@ Value* binary(Translation& node) {
   return real != nullptr ? real : node.combine(kFunction, node.input(0), node.input(1));
 }
 
-template <Special::Kind kKind>
-Value* special(Translation& node) {
-  if (kKind >= Special::Kind::remainder) node.expect_broadcasting();
-  return node.add(Special(kKind), node.all_inputs());
+template <MathFunction::Kind kKind>
+Value* math_function(Translation& node) {
+  if (kKind >= MathFunction::Kind::remainder) node.expect_broadcasting();
+  return node.add(MathFunction(kKind), node.all_inputs());
 }
 
 Value* divide(Translation& node) {
@@ -202,19 +202,19 @@ constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Abs", unary<Function::abs>, Era::both},
     {"Activation", activation, Era::legacy},
     {"Add", binary<Function::add>},
-    {"Atan", special<Special::Kind::atan>},
+    {"Atan", math_function<MathFunction::Kind::atan>},
     {"BatchNormalization", batch_norm, Era::legacy},
     {"BatchNormInference", batch_norm},
     {"Ceiling", unary<Function::ceil>},
     {"Clamp", clamp, Era::both},
-    {"Cos", special<Special::Kind::cos>},
+    {"Cos", math_function<MathFunction::Kind::cos>},
     {"Divide", divide},
     {"Eltwise", eltwise, Era::legacy},
     {"Elu", elu, Era::both},
     {"Erf", unary<Function::erf>, Era::both},
     {"Exp", unary<Function::exp>, Era::both},
     {"Floor", unary<Function::floor>, Era::both},
-    {"FloorMod", special<Special::Kind::modulo>},
+    {"FloorMod", math_function<MathFunction::Kind::modulo>},
     {"Gelu", gelu},
     {"HardSigmoid", hard_sigmoid},
     {"HSigmoid", hsigmoid},
@@ -223,7 +223,7 @@ constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Maximum", binary<Function::max>},
     {"Minimum", binary<Function::min>},
     {"Mish", mish},
-    {"Mod", special<Special::Kind::remainder>},
+    {"Mod", math_function<MathFunction::Kind::remainder>},
     {"Multiply", binary<Function::mul>},
     {"Negative", negative},
     {"Power", binary<Function::pow>},
@@ -236,13 +236,13 @@ constexpr auto kElementwiseOperators = std::to_array<Operator>({
     {"Selu", selu},
     {"Sigmoid", unary<Function::sigmoid>, Era::both},
     {"Sign", sign},
-    {"Sin", special<Special::Kind::sin>},
+    {"Sin", math_function<MathFunction::Kind::sin>},
     {"SoftPlus", unary<Function::softplus>},
     {"Sqrt", unary<Function::sqrt>},
     {"SquaredDifference", squared_difference},
     {"Subtract", binary<Function::sub>},
     {"Swish", swish},
-    {"Tan", special<Special::Kind::tan>},
+    {"Tan", math_function<MathFunction::Kind::tan>},
     {"Tanh", unary<Function::tanh>, Era::both},
 });
 

@@ -78,25 +78,26 @@ Value* steps_of(Translation& node, const Limits& in, float last) {
 bool is_uniform(const auto& list) { return std::ranges::count(list, list[0]) == std::ssize(list); }
 
 /// Bytes with one scale, and the factors that give each element its own, if those differ.
-struct Range {
+struct QuantizedRange {
   Quantization parameters;
   std::optional<Tensor> factors;
 };
 
 /// Nothing unless all elements share their zero point.
-std::optional<Range> as_range(const Limits& limits, float last, const Value& x) {
+std::optional<QuantizedRange> as_range(const Limits& limits, float last, const Value& x) {
   const std::optional<Quantization> all = as_parameters(limits, last);
   if (!all || !is_uniform(all->zero_points)) return std::nullopt;
   const Shape shape = broadcast(limits.low->shape, limits.high->shape);
   const bool enlarges = element_count(shape) > 1 && broadcast(x.shape, shape) != x.shape;
-  if (is_uniform(all->scales) && !enlarges) return Range{{{all->scales[0]}, {all->zero_points[0]}}};
-  return Range{{{1}, {all->zero_points[0]}}, make_tensor(shape, all->scales)};
+  if (is_uniform(all->scales) && !enlarges)
+    return QuantizedRange{{{all->scales[0]}, {all->zero_points[0]}}};
+  return QuantizedRange{{{1}, {all->zero_points[0]}}, make_tensor(shape, all->scales)};
 }
 
 /// The step that each element snaps to, as a byte.
 Value* bytes_of(Translation& node, const Limits& in, float last) {
   Value* x = node.input(0);
-  const std::optional<Range> range = as_range(in, last, *x);
+  const std::optional<QuantizedRange> range = as_range(in, last, *x);
   const Quantization parameters = range ? range->parameters : Quantization{{1}, {0}};
   if (!range) {
     x = steps_of(node, in, last);
@@ -146,7 +147,8 @@ Value* fake_quantize(Translation& node) {
   const Limits out = {limit(3), limit(4)};
   const Value& x = *node.precompute(node.input(0));
   require<UnsupportedError>(x.dtype == DType::f32, "its input must be a float");
-  if (const std::optional<Range> range = x.constant ? std::nullopt : as_range(out, last, x)) {
+  if (const std::optional<QuantizedRange> range =
+          x.constant ? std::nullopt : as_range(out, last, x)) {
     Value* y = node.add(Dequantize(range->parameters), {bytes_of(node, in, last)});
     return range->factors ? node.combine(Function::mul, y, node.constant(*range->factors)) : y;
   }

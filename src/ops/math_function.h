@@ -6,7 +6,7 @@ namespace dwell {
 
 /// An elementwise function that networks use too seldom to earn a step of `Program`, which every
 /// back end must implement. Two inputs have one type, and broadcast together.
-struct Special final : Op {
+struct MathFunction final : Op {
   enum class Kind : uint8_t {
     // Of one float.
     sin,
@@ -31,8 +31,8 @@ struct Special final : Op {
 
   Kind kind;
 
-  explicit Special(Kind function) : kind(function) {}
-  DWELL_OPERATOR(Special);
+  explicit MathFunction(Kind function) : kind(function) {}
+  DWELL_OPERATOR(MathFunction);
 };
 
 }  // namespace dwell

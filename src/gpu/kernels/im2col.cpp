@@ -1,4 +1,4 @@
-#include "gpu/kernels/gather.h"
+#include "gpu/kernels/im2col.h"
 
 #include <algorithm>
 
@@ -7,7 +7,7 @@
 
 namespace dwell::gpu {
 
-Gather::Gather(const Call& conv, const Context& context, const Stage* head)
+Im2col::Im2col(const Call& conv, const CodegenContext& context, const FusedCall* head)
     : node_(*conv.node),
       head_(head),
       type_(compute_type(conv.inputs[0], context)),
@@ -21,21 +21,21 @@ Gather::Gather(const Call& conv, const Context& context, const Stage* head)
   lay_out(can_load_units(context));
 }
 
-Gather Gather::pixels(const Call& conv, const Context& context) {
-  Gather gather(conv, context);
-  gather.window_ = {};
-  gather.groups_ = 1;
-  gather.lay_out(gather.can_load_units(context) && conv.inputs[0].offset % gather.unit_ == 0);
-  return gather;
+Im2col Im2col::pixels(const Call& conv, const CodegenContext& context) {
+  Im2col im2col(conv, context);
+  im2col.window_ = {};
+  im2col.groups_ = 1;
+  im2col.lay_out(im2col.can_load_units(context) && conv.inputs[0].offset % im2col.unit_ == 0);
+  return im2col;
 }
 
-Gather Gather::elements(const Call& conv, const Context& context) {
-  Gather gather(conv, context);
-  gather.lay_out(false);
-  return gather;
+Im2col Im2col::elements(const Call& conv, const CodegenContext& context) {
+  Im2col im2col(conv, context);
+  im2col.lay_out(false);
+  return im2col;
 }
 
-bool Gather::can_load_units(const Context& context) const {
+bool Im2col::can_load_units(const CodegenContext& context) const {
   return std::ranges::all_of(pieces_, [&](const Piece& piece) {
     Descriptor image = piece.image;
     const int64_t lead = image.block == 1 && groups_ == 1 ? image.offset % unit_ : 0;
@@ -48,7 +48,7 @@ bool Gather::can_load_units(const Context& context) const {
   });
 }
 
-void Gather::lay_out(bool is_vector) {
+void Im2col::lay_out(bool is_vector) {
   is_vector_ = is_vector;
   tap_depth_ = 0;
   for (Piece& piece : pieces_) {
@@ -58,16 +58,16 @@ void Gather::lay_out(bool is_vector) {
   }
 }
 
-bool Gather::is_plain() const {
+bool Im2col::is_plain() const {
   return pieces_.size() == 1 && pieces_[0].lead == 0 && groups_ == 1 && !is_transposed_ &&
          window_ == WindowAxes();
 }
 
-int64_t Gather::steps() const {
+int64_t Im2col::steps() const {
   return ceil_div(window_[0].size * window_[1].size * tap_depth_, 2 * unit_);
 }
 
-Shape Gather::columns() const {
+Shape Im2col::columns() const {
   const int64_t taps = window_[0].size * window_[1].size;
   Shape columns(taps * tap_depth_, -1);
   for (int64_t first = 0; const Piece& piece : pieces_) {
@@ -80,7 +80,7 @@ Shape Gather::columns() const {
   return columns;
 }
 
-void Gather::add_locators(Source& source) const {
+void Im2col::add_locators(Source& source) const {
   std::string places;
   std::string lanes;
   for (size_t index = 0; index < pieces_.size(); ++index) {
@@ -106,7 +106,7 @@ void Gather::add_locators(Source& source) const {
                "  return lanes_below(end - c) & ~lanes_below(first - c);\n}\n");
 }
 
-void Gather::add_to(Source& source) const {
+void Im2col::add_to(Source& source) const {
   const Shape& shape = pieces_[0].image.shape;
   for (int index = 0; const WindowAxis& axis : window_) {
     const std::string suffix = index++ == 0 ? "_Y" : "_X";
@@ -132,7 +132,7 @@ void Gather::add_to(Source& source) const {
   source.define("HAS_HEAD", head_ != nullptr);
   if (head_ != nullptr) Epilogue(source, "head", type_).from_input(*head_);
   add_locators(source);
-  source.include("gather");
+  source.include("im2col");
 }
 
 }  // namespace dwell::gpu

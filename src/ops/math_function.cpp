@@ -1,4 +1,4 @@
-#include "ops/special.h"
+#include "ops/math_function.h"
 
 #include <array>
 #include <cmath>
@@ -11,7 +11,7 @@
 namespace dwell {
 namespace {
 
-using Kind = Special::Kind;
+using Kind = MathFunction::Kind;
 
 template <class T>
 T from_remainder(Kind kind, T remainder, T divisor) {
@@ -58,14 +58,14 @@ Tensor compute_all(Kind kind, std::span<const Tensor> inputs, const Shape& shape
 
 }  // namespace
 
-std::string Special::describe() const {
+std::string MathFunction::describe() const {
   constexpr std::array kNames = {"sin",    "cos",     "tan",    "asin",   "acos",  "atan",
                                  "sinh",   "cosh",    "asinh",  "acosh",  "atanh", "remainder",
                                  "modulo", "bit_and", "bit_or", "bit_xor"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
-void Special::infer(const Node& node) const {
+void MathFunction::infer(const Node& node) const {
   check_inputs(node, kind < Kind::remainder ? 1 : 2);
   const Value& x = *node.input(0);
   check_same_type(x, *node.inputs.back());
@@ -74,7 +74,7 @@ void Special::infer(const Node& node) const {
   set_output(node, x.dtype, common_shape(node));
 }
 
-std::vector<Tensor> Special::evaluate(const Node& node, std::span<const Tensor> inputs) const {
+std::vector<Tensor> MathFunction::evaluate(const Node& node, std::span<const Tensor> inputs) const {
   const Shape& shape = node.output()->shape;
   return {is_float(inputs[0].dtype()) ? compute_all<double>(kind, inputs, shape)
                                       : compute_all<int64_t>(kind, inputs, shape)};

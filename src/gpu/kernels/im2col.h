@@ -1,4 +1,4 @@
-// The host's side of gather.cl: how a convolution's input becomes the rows of a matrix.
+// The host's side of im2col.cl: how a convolution's input becomes the rows of a matrix.
 #pragma once
 
 #include "gpu/code/epilogue.h"
@@ -6,15 +6,15 @@
 
 namespace dwell::gpu {
 
-class Gather {
+class Im2col {
  public:
-  /// What the convolution multiplies. `head`, if any, is the elementwise stage that makes its
+  /// What the convolution multiplies. `head`, if any, is the elementwise fused call that makes its
   /// input.
-  Gather(const Call& conv, const Context& context, const Stage* head = nullptr);
+  Im2col(const Call& conv, const CodegenContext& context, const FusedCall* head = nullptr);
   /// The input as it is, with channel k in column k.
-  static Gather pixels(const Call& conv, const Context& context);
+  static Im2col pixels(const Call& conv, const CodegenContext& context);
   /// One element at a time.
-  static Gather elements(const Call& conv, const Context& context);
+  static Im2col elements(const Call& conv, const CodegenContext& context);
 
   bool is_vector() const { return is_vector_; }
   /// Whether a pixel's units are neighbours in memory.
@@ -26,7 +26,7 @@ class Gather {
   /// For each column, the index of its weight among those of an output channel, or -1.
   Shape columns() const;
 
-  /// Adds gather.cl and all that it needs. sums.cl must be there.
+  /// Adds im2col.cl and all that it needs. sums.cl must be there.
   void add_to(Source& source) const;
 
  private:
@@ -38,12 +38,12 @@ class Gather {
     int64_t lead = 0;
   };
 
-  bool can_load_units(const Context& context) const;
+  bool can_load_units(const CodegenContext& context) const;
   void lay_out(bool is_vector);
   void add_locators(Source& source) const;
 
   const Node& node_;
-  const Stage* head_;
+  const FusedCall* head_;
   Type type_;
   int64_t unit_;
   WindowAxes window_;

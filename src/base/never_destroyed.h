@@ -8,7 +8,7 @@ namespace dwell {
 /// destroyed, so other threads may work on while the process exits, and it takes no lock that a
 /// `fork` could leave held. Threads that come first together each call `make`.
 template <class Make>
-const auto& lasting(Make make) {
+const auto& never_destroyed(Make make) {
   using Made = decltype(make());
   static constinit std::atomic<const Made*> kept = nullptr;
   const Made* found = kept.load(std::memory_order_acquire);
