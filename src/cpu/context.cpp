@@ -1,7 +1,7 @@
 #include "cpu/context.h"
 
-#include "ops/conv.h"
-#include "ops/recurrent.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/recurrent.h"
 
 namespace dwell::cpu {
 

@@ -9,7 +9,7 @@
 
 #include "cpu/kernel.h"
 #include "cpu/rows.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 
 namespace dwell::cpu {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "ops/recurrent.h"
-#include "ops/reduce.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/recurrent.h"
 
 namespace dwell::cpu {
 namespace {

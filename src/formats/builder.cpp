@@ -4,13 +4,13 @@
 #include <limits>
 
 #include "base/errors.h"
-#include "ops/cast.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
 #include "ops/folding.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

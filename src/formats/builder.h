@@ -7,9 +7,9 @@
 
 #include "graph/graph.h"
 #include "graph/tensors.h"
-#include "ops/logic.h"
-#include "ops/program.h"
-#include "ops/reduce.h"
+#include "ops/math/logic.h"
+#include "ops/math/program.h"
+#include "ops/math/reduce.h"
 
 namespace dwell {
 

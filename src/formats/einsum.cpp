@@ -4,7 +4,7 @@
 #include <cctype>
 #include <string>
 
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 
 namespace dwell {
 namespace {

@@ -1,8 +1,8 @@
 // Attributes that ONNX and OpenVINO IR spell alike, read through either format's `Attributes`.
 #pragma once
 
-#include "ops/recurrent.h"
-#include "ops/sampling.h"
+#include "ops/nn/recurrent.h"
+#include "ops/nn/sampling.h"
 
 namespace dwell {
 

@@ -7,9 +7,9 @@
 
 #include "base/errors.h"
 #include "inspect/probe.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 #include "plan/selector.h"
 
 namespace dwell {

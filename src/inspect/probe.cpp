@@ -5,7 +5,7 @@
 
 #include "cpu/device.h"
 #include "formats/read.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "passes/passes.h"
 #include "plan/batches.h"
 #include "platform/thread_count.h"

@@ -6,7 +6,7 @@
 
 #include "graph/tensors.h"
 #include "graph/verify.h"
-#include "ops/cast.h"
+#include "ops/math/cast.h"
 
 namespace dwell {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "graph/tensors.h"
 #include "inspect/capture.h"
-#include "ops/cast.h"
-#include "ops/convert.h"
+#include "ops/math/cast.h"
+#include "ops/math/quantize.h"
 #include "plan/elements.h"
 
 namespace dwell {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/limits.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

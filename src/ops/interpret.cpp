@@ -5,7 +5,7 @@
 
 #include "base/errors.h"
 #include "ops/folding.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

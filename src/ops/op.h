@@ -2,7 +2,7 @@
 
 #include "graph/graph.h"
 
-/// Declares what every operator defines in its family's source file.
+/// Declares what every operator defines in its source file.
 #define DWELL_OPERATOR(Name)                               \
   std::string_view name() const override { return #Name; } \
   std::string describe() const override;                   \

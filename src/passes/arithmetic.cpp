@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "graph/tensors.h"
-#include "ops/elementwise.h"
 #include "ops/known.h"
+#include "ops/math/elementwise.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {

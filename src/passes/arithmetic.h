@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/program.h"
+#include "ops/math/program.h"
 
 namespace dwell::passes {
 

@@ -7,13 +7,13 @@
 #include <ranges>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/layer_norm.h"
-#include "ops/math_function.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
-#include "ops/sampling.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/math_function.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/layer_norm.h"
+#include "ops/nn/sampling.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

@@ -6,7 +6,7 @@
 #include "base/errors.h"
 #include "graph/print.h"
 #include "graph/verify.h"
-#include "ops/convert.h"
+#include "ops/math/quantize.h"
 #include "passes/list.h"
 #include "passes/passes.h"
 #include "passes/wiring.h"

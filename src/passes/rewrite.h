@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::passes {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ops/copy.h"
-#include "ops/sliding.h"
+#include "ops/nn/sliding.h"
 
 namespace dwell::passes {
 namespace {

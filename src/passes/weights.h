@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::passes {
 

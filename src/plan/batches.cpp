@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "graph/descriptor.h"
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 namespace dwell {
 

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "plan/elements.h"
 #include "plan/pitches.h"
 #include "plan/views.h"

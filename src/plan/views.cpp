@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "ops/indexing.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "plan/pitches.h"
 
 namespace dwell {

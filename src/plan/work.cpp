@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/conv.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
 
 namespace dwell {
 

@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "ops/copy.h"
 #include "ops/interpret.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "runtime/explain.h"
 
 namespace dwell {

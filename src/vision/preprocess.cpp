@@ -5,7 +5,7 @@
 
 #include "base/out_of_memory.h"
 #include "graph/tensors.h"
-#include "ops/cast.h"
+#include "ops/math/cast.h"
 #include "vision/framing.h"
 #include "vision/resample.h"
 

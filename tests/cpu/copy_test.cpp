@@ -1,5 +1,5 @@
 #include "cpu/harness.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "support/cases.h"
 
 namespace dwell::test {

@@ -1,4 +1,4 @@
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 // The kernels that work along an axis.
 #include "cpu/harness.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 #include "support/cases.h"
 
 namespace dwell::test {

@@ -1,9 +1,9 @@
 // The kernels that move or combine an image's pixels.
 #include "cpu/harness.h"
 #include "graph/tensors.h"
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/resize.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
 #include "support/cases.h"
 
 namespace dwell::test {

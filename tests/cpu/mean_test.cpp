@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "cpu/harness.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 #include "support/cases.h"
 
 namespace dwell::test {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::test {
 namespace {

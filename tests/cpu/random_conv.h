@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "graph/graph.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 #include "support/random.h"
 
 namespace dwell::test {

@@ -2,7 +2,7 @@
 
 #include "cpu/harness.h"
 #include "graph/tensors.h"
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 #include "support/compare.h"
 
 namespace dwell::test {

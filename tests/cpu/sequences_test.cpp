@@ -1,8 +1,8 @@
 // The kernels of attention and of recurrent layers.
 #include "cpu/harness.h"
-#include "ops/layer_norm.h"
-#include "ops/matmul.h"
-#include "ops/recurrent.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/layer_norm.h"
+#include "ops/nn/recurrent.h"
 #include "support/cases.h"
 
 namespace dwell::test {

@@ -8,7 +8,7 @@
 #include "dwell/dwell.h"
 #include "formats/declaration.h"
 #include "graph/tensors.h"
-#include "ops/cast.h"
+#include "ops/math/cast.h"
 #include "runtime/loaded_model.h"
 #include "runtime/onnx_file.h"
 

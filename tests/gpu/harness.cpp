@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "gpu/device.h"
-#include "ops/elementwise.h"
 #include "ops/interpret.h"
+#include "ops/math/elementwise.h"
 #include "passes/passes.h"
 #include "support/compare.h"
 #include "support/networks.h"

@@ -7,7 +7,7 @@
 #include "graph/print.h"
 #include "graph/tensors.h"
 #include "graph/verify.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "support/networks.h"
 
 namespace dwell::test {

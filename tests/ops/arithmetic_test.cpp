@@ -2,10 +2,10 @@
 #include <cmath>
 
 #include "harness.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/matmul.h"
-#include "ops/reduce.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "ops/math/quantize.h"
+#include "ops/math/reduce.h"
 
 namespace dwell::test {
 namespace {

@@ -1,11 +1,11 @@
 // Inference with free sizes, and fixing them.
 #include "graph/verify.h"
 #include "harness.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
 #include "ops/interpret.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/tensors.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 #include "support/compare.h"
 #include "support/networks.h"
 

@@ -1,8 +1,8 @@
 // Operators that move, pick or resample elements.
 #include "harness.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::test {
 namespace {

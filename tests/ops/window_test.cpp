@@ -1,7 +1,7 @@
 // Convolution and pooling.
 #include "harness.h"
-#include "ops/conv.h"
-#include "ops/pool.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
 
 namespace dwell::test {
 namespace {

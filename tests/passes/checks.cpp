@@ -5,9 +5,9 @@
 #include "graph/print.h"
 #include "graph/tensors.h"
 #include "graph/verify.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
 #include "ops/interpret.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
 #include "passes/passes.h"
 #include "support/compare.h"
 

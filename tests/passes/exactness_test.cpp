@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/logic.h"
-#include "ops/math_function.h"
-#include "ops/resize.h"
-#include "ops/search.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/logic.h"
+#include "ops/math/math_function.h"
+#include "ops/math/quantize.h"
+#include "ops/math/search.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/resize.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

@@ -3,9 +3,9 @@
 
 #include <set>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/shape/gather.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

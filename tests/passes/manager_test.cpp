@@ -5,10 +5,10 @@
 #include <set>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/conv.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 #include "passes/passes.h"

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "ops/convert.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/quantize.h"
+#include "ops/math/reduce.h"
+#include "ops/shape/reshape.h"
 #include "support/networks.h"
 
 namespace dwell::test {

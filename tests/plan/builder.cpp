@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/conv.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::test {
 

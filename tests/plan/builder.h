@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/pool.h"
+#include "ops/nn/pool.h"
 #include "support/random.h"
 
 namespace dwell::test {

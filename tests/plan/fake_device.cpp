@@ -7,10 +7,10 @@
 #include <cstring>
 #include <utility>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/pool.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/shape/reshape.h"
 #include "plan/elements.h"
 
 namespace dwell::test {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "ops/conv.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
 #include "plan/builder.h"
 #include "plan/checks.h"
 #include "plan/fake_device.h"

@@ -4,13 +4,13 @@
 #include <cmath>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "support/networks.h"
 
 namespace dwell::test {

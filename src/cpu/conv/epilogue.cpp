@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "cpu/kernels/program.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::cpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "cpu/conv/finish.h"
 #include "cpu/stage.h"
-#include "ops/program.h"
+#include "ops/math/program.h"
 
 namespace dwell::cpu {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::cpu {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cpu/rows.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::cpu {
 

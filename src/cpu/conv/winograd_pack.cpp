@@ -6,7 +6,7 @@
 
 #include "cpu/conv/filter.h"
 #include "cpu/conv/winograd.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::cpu::winograd {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::cpu::winograd {
 namespace {

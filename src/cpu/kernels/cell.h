@@ -5,7 +5,7 @@
 
 #include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/product.h"
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 namespace dwell::cpu {
 

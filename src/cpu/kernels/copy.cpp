@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/alignment.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::cpu {
 namespace {

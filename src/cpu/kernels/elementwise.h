@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/kernels/map.h"
-#include "ops/program.h"
+#include "ops/math/program.h"
 
 namespace dwell::cpu {
 

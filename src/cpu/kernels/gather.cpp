@@ -3,8 +3,8 @@
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/image.h"
 #include "cpu/stage.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::cpu {
 namespace {

@@ -1,6 +1,6 @@
 #include "cpu/kernels/lookup.h"
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace dwell::cpu {
 namespace {

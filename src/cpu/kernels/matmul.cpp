@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/kernels/product.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 
 namespace dwell::cpu {
 namespace {

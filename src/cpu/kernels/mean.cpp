@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cpu/stage.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 #include "ops/rounding.h"
 
 namespace dwell::cpu {

@@ -6,9 +6,9 @@
 #include "cpu/kernels/image.h"
 #include "cpu/stage.h"
 #include "graph/tensors.h"
-#include "ops/cast.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
+#include "ops/math/cast.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cpu/kernels/image.h"
 #include "cpu/stage.h"
-#include "ops/pool.h"
+#include "ops/nn/pool.h"
 
 namespace dwell::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
-#include "ops/pool.h"
+#include "ops/nn/pool.h"
 
 namespace dwell::cpu {
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cpu/stage.h"
-#include "ops/program.h"
+#include "ops/math/program.h"
 
 namespace dwell::cpu {
 

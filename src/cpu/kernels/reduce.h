@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/kernels/fibers.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 namespace dwell::cpu {
 

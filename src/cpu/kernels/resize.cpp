@@ -6,7 +6,7 @@
 
 #include "cpu/kernels/image.h"
 #include "cpu/stage.h"
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
 
 namespace dwell::cpu {
 namespace {

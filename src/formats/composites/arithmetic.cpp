@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "formats/composites.h"
-#include "ops/pool.h"
+#include "ops/nn/pool.h"
 
 namespace dwell {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "formats/composites.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 

@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "formats/composites.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

@@ -3,11 +3,11 @@
 #include <cmath>
 
 #include "formats/composites.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
 #include "ops/rules.h"
-#include "ops/scatter.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell {
 

@@ -1,7 +1,7 @@
 // Files list a transposed convolution's input channels first, and Dwell its outputs.
 #include "formats/composites.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {

@@ -10,7 +10,7 @@
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
 #include "formats/unsupported.h"
-#include "ops/deferred.h"
+#include "ops/control/branch.h"
 
 namespace dwell::onnx {
 namespace {

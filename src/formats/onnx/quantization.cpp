@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/errors.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

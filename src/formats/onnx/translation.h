@@ -6,7 +6,7 @@
 
 #include "formats/builder.h"
 #include "formats/onnx/attributes.h"
-#include "ops/deferred.h"
+#include "ops/control/branch.h"
 
 namespace dwell::onnx {
 

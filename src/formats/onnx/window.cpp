@@ -1,6 +1,6 @@
 #include "formats/onnx/window.h"
 
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "formats/onnx/translation.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 
 namespace dwell::onnx {
 

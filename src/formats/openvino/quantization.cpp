@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/convert.h"
-#include "ops/reshape.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/openvino/translation.h"
 
-#include "ops/cast.h"
+#include "ops/math/cast.h"
 
 namespace dwell::openvino {
 

@@ -2,8 +2,8 @@
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
 
 namespace dwell::tflite {
 

@@ -7,13 +7,13 @@
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
+#include "ops/math/matmul.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/sliding.h"
 #include "ops/rules.h"
-#include "ops/sliding.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 namespace {

@@ -1,5 +1,5 @@
 // TFLite_Detection_PostProcess. It lists y before x, to which DetectionOutput is indifferent.
-#include "ops/detection.h"
+#include "ops/detect/detection_output.h"
 
 // Keeps FlatBuffers to its headers, as its static library cannot go into a shared one.
 #define FLATBUFFERS_LOCALE_INDEPENDENT 0
@@ -9,7 +9,7 @@
 #include <limits>
 
 #include "formats/tflite/translators.h"
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::tflite {
 namespace {

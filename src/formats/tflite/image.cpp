@@ -1,10 +1,10 @@
 // Operators on the rows and columns of an image, other than convolutions.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "ops/convert.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 namespace {

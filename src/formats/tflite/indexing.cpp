@@ -1,6 +1,6 @@
 // Operators that pick, join or surround elements. All but CONCATENATION copy stored values,
 // whatever the scales.
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 #include <algorithm>
 #include <limits>
@@ -10,8 +10,8 @@
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
-#include "ops/scatter.h"
+#include "ops/shape/reshape.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell::tflite {
 namespace {

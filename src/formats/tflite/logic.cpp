@@ -1,10 +1,10 @@
 // Operators that make or read booleans, or search by value.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
-#include "ops/search.h"
+#include "ops/math/search.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 

@@ -4,9 +4,9 @@
 #include <cstring>
 
 #include "formats/tflite/translators.h"
-#include "ops/indexing.h"
-#include "ops/resize.h"
-#include "ops/sliding.h"
+#include "ops/nn/resize.h"
+#include "ops/nn/sliding.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::tflite {
 namespace {

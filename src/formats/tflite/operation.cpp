@@ -4,10 +4,10 @@
 
 #include "base/never_destroyed.h"
 #include "graph/tensors.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 

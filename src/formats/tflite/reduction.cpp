@@ -5,9 +5,9 @@
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
-#include "ops/elementwise.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/math/elementwise.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 

@@ -1,9 +1,9 @@
 // Operators that give stored elements a new shape, or tell of one.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "ops/convert.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/math/quantize.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::tflite {
 

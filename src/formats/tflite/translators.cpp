@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/never_destroyed.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 
 namespace dwell::tflite {
 namespace {

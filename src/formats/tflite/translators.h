@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "formats/tflite/operation.h"
-#include "ops/math_function.h"
-#include "ops/pool.h"
-#include "ops/program.h"
-#include "ops/reduce.h"
+#include "ops/math/math_function.h"
+#include "ops/math/program.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pool.h"
 
 namespace dwell::tflite {
 

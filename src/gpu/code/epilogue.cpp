@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
 

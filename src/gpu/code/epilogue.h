@@ -4,7 +4,7 @@
 #pragma once
 
 #include "gpu/code/images.h"
-#include "ops/program.h"
+#include "ops/math/program.h"
 
 namespace dwell::gpu {
 

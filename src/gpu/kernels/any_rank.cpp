@@ -6,9 +6,9 @@
 
 #include "gpu/kernels/kernel.h"
 #include "graph/tensors.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/reduce.h"
 #include "ops/rules.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::gpu {
 namespace {

@@ -7,8 +7,8 @@
 #include "gpu/kernels/gate.h"
 #include "gpu/kernels/im2col.h"
 #include "gpu/kernels/weights.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::gpu {
 namespace {

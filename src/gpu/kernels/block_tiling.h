@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/kernels/cost.h"
-#include "ops/window.h"
+#include "ops/nn/window.h"
 
 namespace dwell::gpu {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::gpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "gpu/kernels/cost.h"
 #include "gpu/kernels/weights.h"
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "gpu/kernels/weights.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::gpu {
 

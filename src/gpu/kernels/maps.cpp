@@ -4,15 +4,15 @@
 
 #include "gpu/kernels/kernel.h"
 #include "graph/tensors.h"
-#include "ops/cast.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
-#include "ops/pool.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::gpu {
 namespace {

@@ -6,7 +6,7 @@
 #include "gpu/kernels/cost.h"
 #include "gpu/kernels/im2col.h"
 #include "gpu/kernels/weights.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 #include "ops/rounding.h"
 
 namespace dwell::gpu {

@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "graph/tensors.h"
-#include "ops/cast.h"
-#include "ops/conv.h"
+#include "ops/math/cast.h"
+#include "ops/nn/conv.h"
 #include "ops/rules.h"
 
 namespace dwell::gpu {

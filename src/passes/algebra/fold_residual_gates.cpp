@@ -1,4 +1,4 @@
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

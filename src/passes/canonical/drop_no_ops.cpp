@@ -1,14 +1,14 @@
 #include <algorithm>
 
 #include "graph/tensors.h"
-#include "ops/cast.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
 #include "ops/known.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/cast.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

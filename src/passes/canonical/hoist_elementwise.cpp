@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pool.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

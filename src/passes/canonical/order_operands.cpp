@@ -2,9 +2,9 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/resize.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

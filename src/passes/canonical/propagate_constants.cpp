@@ -1,5 +1,5 @@
 #include "graph/tensors.h"
-#include "ops/convert.h"
+#include "ops/math/quantize.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

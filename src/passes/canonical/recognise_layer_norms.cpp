@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/elementwise.h"
 #include "ops/known.h"
-#include "ops/layer_norm.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/layer_norm.h"
+#include "ops/shape/reshape.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

@@ -1,5 +1,5 @@
-#include "ops/elementwise.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/resize.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

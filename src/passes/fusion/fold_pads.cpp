@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/elementwise.h"
-#include "ops/pool.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/pool.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

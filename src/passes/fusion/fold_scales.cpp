@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "graph/tensors.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

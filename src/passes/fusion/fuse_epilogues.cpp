@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

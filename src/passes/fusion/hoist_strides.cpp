@@ -4,8 +4,8 @@
 #include <limits>
 #include <ranges>
 
-#include "ops/elementwise.h"
-#include "ops/pool.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/pool.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

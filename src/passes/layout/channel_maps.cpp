@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "base/limits.h"
-#include "ops/elementwise.h"
 #include "ops/known.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/shape/reshape.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "ops/elementwise.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
 #include "passes/arithmetic.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"

@@ -5,8 +5,8 @@
 #include <map>
 #include <unordered_map>
 
-#include "ops/elementwise.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/shape/reshape.h"
 #include "passes/layout/channel_maps.h"
 #include "passes/layout/channel_subsets.h"
 #include "passes/list.h"

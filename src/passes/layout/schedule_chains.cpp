@@ -1,9 +1,9 @@
 #include <ranges>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
 #include "passes/list.h"
 
 namespace dwell::passes {

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <unordered_map>
 
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "passes/arithmetic.h"
 #include "passes/layout/channel_maps.h"
 #include "passes/layout/channel_subsets.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "ops/copy.h"
-#include "ops/elementwise.h"
-#include "ops/reshape.h"
+#include "ops/math/elementwise.h"
+#include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/reshape.h"
+#include "ops/nn/conv.h"
 #include "ops/rounding.h"
+#include "ops/shape/reshape.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
 
 namespace dwell::passes {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 #include "passes/arithmetic.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"

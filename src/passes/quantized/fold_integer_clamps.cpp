@@ -1,4 +1,4 @@
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/quantized/selection.h"

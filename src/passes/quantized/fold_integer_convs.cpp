@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
+#include "ops/nn/conv.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/rewrite.h"

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/rewrite.h"

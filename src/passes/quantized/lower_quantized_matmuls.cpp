@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "ops/conv.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
+#include "ops/shape/reshape.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/rewrite.h"

@@ -4,11 +4,11 @@
 #include <memory>
 #include <utility>
 
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {

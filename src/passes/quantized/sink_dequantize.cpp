@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "graph/tensors.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/quantized/selection.h"

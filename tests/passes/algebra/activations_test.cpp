@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/layer_norm.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/layer_norm.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

@@ -1,11 +1,11 @@
 #include <gmock/gmock.h>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

@@ -4,11 +4,11 @@
 #include <numeric>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

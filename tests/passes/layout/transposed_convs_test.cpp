@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "ops/conv.h"
-#include "ops/elementwise.h"
+#include "ops/math/elementwise.h"
+#include "ops/nn/conv.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

@@ -2,8 +2,8 @@
 #include <gmock/gmock.h>
 
 #include "graph/tensors.h"
-#include "ops/elementwise.h"
-#include "ops/reduce.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/reduce.h"
 #include "quantized_builder.h"
 
 namespace dwell::test {

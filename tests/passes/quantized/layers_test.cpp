@@ -4,14 +4,14 @@
 #include <limits>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/matmul.h"
-#include "ops/pool.h"
-#include "ops/reduce.h"
-#include "ops/resize.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "ops/math/quantize.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/nn/resize.h"
+#include "ops/shape/gather.h"
 #include "quantized_builder.h"
 
 namespace dwell::test {

@@ -3,9 +3,9 @@
 #include <cstdlib>
 
 #include "graph/tensors.h"
-#include "ops/conv.h"
-#include "ops/convert.h"
 #include "ops/interpret.h"
+#include "ops/math/quantize.h"
+#include "ops/nn/conv.h"
 #include "passes/passes.h"
 #include "support/compare.h"
 

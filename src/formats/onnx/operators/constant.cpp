@@ -3,8 +3,8 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

@@ -4,12 +4,12 @@
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/window.h"
-#include "ops/conv.h"
-#include "ops/indexing.h"
-#include "ops/reshape.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/sampling.h"
+#include "ops/nn/sliding.h"
 #include "ops/rules.h"
-#include "ops/sampling.h"
-#include "ops/sliding.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

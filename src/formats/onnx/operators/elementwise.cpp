@@ -5,7 +5,7 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/math_function.h"
+#include "ops/math/math_function.h"
 
 namespace dwell::onnx {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/layer_norm.h"
+#include "ops/nn/layer_norm.h"
 
 namespace dwell::onnx {
 namespace {

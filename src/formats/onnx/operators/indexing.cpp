@@ -1,4 +1,4 @@
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
 #include "ops/known.h"
-#include "ops/scatter.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell::onnx {
 namespace {

@@ -7,8 +7,8 @@
 #include "formats/einsum.h"
 #include "formats/onnx/operators.h"
 #include "graph/tensors.h"
-#include "ops/cast.h"
-#include "ops/matmul.h"
+#include "ops/math/cast.h"
+#include "ops/math/matmul.h"
 #include "ops/rules.h"
 
 namespace dwell::onnx {

@@ -3,7 +3,7 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/layer_norm.h"
+#include "ops/nn/layer_norm.h"
 #include "ops/rules.h"
 
 namespace dwell::onnx {

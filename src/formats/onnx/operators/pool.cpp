@@ -4,10 +4,10 @@
 #include "formats/onnx/operators.h"
 #include "formats/onnx/quantization.h"
 #include "formats/onnx/window.h"
-#include "ops/indexing.h"
-#include "ops/pool.h"
-#include "ops/reshape.h"
-#include "ops/scatter.h"
+#include "ops/nn/pool.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell::onnx {
 namespace {

@@ -1,10 +1,10 @@
-#include "ops/recurrent.h"
+#include "ops/nn/recurrent.h"
 
 #include <array>
 
 #include "formats/onnx/operators.h"
 #include "formats/shared_attributes.h"
-#include "ops/matmul.h"
+#include "ops/math/matmul.h"
 
 namespace dwell::onnx {
 namespace {

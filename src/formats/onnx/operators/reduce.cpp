@@ -1,12 +1,12 @@
 // Reductions, and other operators that work along an axis.
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 #include <array>
 #include <limits>
 
 #include "formats/onnx/operators.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

@@ -1,13 +1,13 @@
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 #include <array>
 #include <limits>
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
 #include "ops/rules.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::onnx {
 namespace {

@@ -6,9 +6,9 @@
 #include "formats/onnx/quantization.h"
 #include "formats/shared_attributes.h"
 #include "ops/known.h"
-#include "ops/resample.h"
+#include "ops/nn/resample.h"
+#include "ops/nn/sampling.h"
 #include "ops/rules.h"
-#include "ops/sampling.h"
 
 namespace dwell::onnx {
 namespace {

@@ -1,11 +1,11 @@
-#include "ops/detection.h"
+#include "ops/detect/detection_output.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "formats/openvino/operators.h"
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

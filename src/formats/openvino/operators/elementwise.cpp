@@ -6,7 +6,7 @@
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
 #include "formats/openvino/quantization.h"
-#include "ops/math_function.h"
+#include "ops/math/math_function.h"
 #include "ops/rules.h"
 
 namespace dwell::openvino {

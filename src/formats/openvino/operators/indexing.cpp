@@ -1,4 +1,4 @@
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 #include <algorithm>
 #include <array>
@@ -6,8 +6,8 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/reshape.h"
-#include "ops/scatter.h"
+#include "ops/shape/reshape.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell::openvino {
 namespace {

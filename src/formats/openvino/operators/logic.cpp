@@ -3,9 +3,9 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/indexing.h"
-#include "ops/scatter.h"
-#include "ops/search.h"
+#include "ops/math/search.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/scatter.h"
 
 namespace dwell::openvino {
 namespace {

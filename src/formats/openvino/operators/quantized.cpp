@@ -9,9 +9,9 @@
 
 #include "formats/openvino/operators.h"
 #include "formats/openvino/quantization.h"
-#include "ops/cast.h"
-#include "ops/convert.h"
 #include "ops/copy.h"
+#include "ops/math/cast.h"
+#include "ops/math/quantize.h"
 
 namespace dwell::openvino {
 namespace {

@@ -1,5 +1,5 @@
 // Layers that sum along axes: reductions, normalisations and matrix products.
-#include "ops/reduce.h"
+#include "ops/math/reduce.h"
 
 #include <array>
 #include <numeric>
@@ -7,9 +7,9 @@
 #include "formats/composites.h"
 #include "formats/einsum.h"
 #include "formats/openvino/operators.h"
-#include "ops/layer_norm.h"
-#include "ops/matmul.h"
-#include "ops/reshape.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/layer_norm.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

@@ -1,10 +1,10 @@
-#include "ops/reshape.h"
+#include "ops/shape/reshape.h"
 
 #include <array>
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/indexing.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::openvino {
 namespace {

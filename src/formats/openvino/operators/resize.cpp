@@ -1,13 +1,13 @@
-#include "ops/resize.h"
+#include "ops/nn/resize.h"
 
 #include <array>
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
 #include "formats/shared_attributes.h"
-#include "ops/resample.h"
-#include "ops/reshape.h"
-#include "ops/sampling.h"
+#include "ops/nn/resample.h"
+#include "ops/nn/sampling.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

@@ -4,14 +4,14 @@
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
 #include "formats/shared_attributes.h"
-#include "ops/convert.h"
-#include "ops/indexing.h"
 #include "ops/known.h"
-#include "ops/matmul.h"
-#include "ops/recurrent.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
-#include "ops/sequence.h"
+#include "ops/math/accumulate.h"
+#include "ops/math/matmul.h"
+#include "ops/math/quantize.h"
+#include "ops/math/reduce.h"
+#include "ops/nn/recurrent.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

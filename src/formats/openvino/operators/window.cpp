@@ -3,10 +3,10 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/conv.h"
-#include "ops/matmul.h"
-#include "ops/pool.h"
-#include "ops/reshape.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/conv.h"
+#include "ops/nn/pool.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

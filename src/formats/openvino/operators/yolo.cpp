@@ -3,9 +3,9 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/indexing.h"
-#include "ops/reduce.h"
-#include "ops/reshape.h"
+#include "ops/math/reduce.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

@@ -1,0 +1,40 @@
+// Operators that read a float32 image between its pixels, at places that another tensor gives.
+#pragma once
+
+#include "ops/shape/gather.h"
+
+namespace dwell {
+
+/// Inputs: x [N, C, sizes...] and a grid [N, output sizes..., coordinates]. A point lists its
+/// coordinates from the last axis to the first, and -1 and 1 are the ends of each.
+struct GridSample final : Op {
+  enum class Filter : uint8_t { nearest, linear, cubic };
+
+  Filter filter = Filter::linear;
+  /// What lies around the input. The constant is 0.
+  Pad::Mode outside = Pad::Mode::constant;
+  /// The ends of an axis are the centres of its outer pixels, and not their outer edges.
+  bool align_corners = false;
+  /// Coordinates count pixels from 0 instead, which keeps whole ones exact.
+  bool in_pixels = false;
+
+  DWELL_OPERATOR(GridSample);
+};
+
+/// Inputs: x [N, C, H, W], regions [R, 4] as (x1, y1, x2, y2), and the image of each region [R].
+/// Cuts each region into rows and columns of bins, and averages bilinear samples in each.
+struct RoiAlign final : Op {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  /// Along each side of a bin. 0 takes one for each pixel.
+  int64_t samples = 0;
+  /// From the regions' coordinates to pixels.
+  float scale = 1;
+  /// A whole coordinate is the edge of a pixel. Otherwise it is a centre, and no region is
+  /// smaller than a pixel.
+  bool half_pixel = true;
+
+  DWELL_OPERATOR(RoiAlign);
+};
+
+}  // namespace dwell
