@@ -5,9 +5,9 @@
 
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
-#include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/recurrent.h"
+#include "ops/nn/softmax.h"
 
 namespace dwell::cpu {
 namespace {

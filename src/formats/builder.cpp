@@ -5,12 +5,14 @@
 
 #include "base/errors.h"
 #include "ops/folding.h"
-#include "ops/math/accumulate.h"
 #include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/quantize.h"
+#include "ops/math/range.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "ops/nn/recurrent.h"
 #include "ops/nn/sampling.h"
+#include "ops/shape/pad.h"
 
 namespace dwell {
 

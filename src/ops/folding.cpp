@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell {
 namespace {

@@ -6,6 +6,8 @@
 #include "graph/tensors.h"
 #include "ops/folding.h"
 #include "ops/known.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 
 namespace dwell::passes {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::passes {
 

@@ -8,8 +8,11 @@
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
+#include "ops/nn/softmax.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "graph/descriptor.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/slice.h"
 
 namespace dwell {
 

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "ops/known.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 #include "plan/pitches.h"
 
 namespace dwell {

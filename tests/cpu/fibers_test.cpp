@@ -1,6 +1,7 @@
 // The kernels that work along an axis.
 #include "cpu/harness.h"
 #include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "support/cases.h"
 
 namespace dwell::test {

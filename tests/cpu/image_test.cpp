@@ -4,6 +4,7 @@
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "support/cases.h"
 
 namespace dwell::test {

@@ -2,10 +2,12 @@
 #include <cmath>
 
 #include "harness.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
 #include "ops/math/quantize.h"
 #include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 
 namespace dwell::test {
 namespace {

@@ -2,10 +2,11 @@
 #include "graph/verify.h"
 #include "harness.h"
 #include "ops/interpret.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
-#include "ops/math/quantize.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::test {
 namespace {

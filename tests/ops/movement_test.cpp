@@ -1,8 +1,11 @@
 // Operators that move, pick or resample elements.
 #include "harness.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::test {
 namespace {

@@ -3,10 +3,10 @@
 #include <cmath>
 
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/logic.h"
 #include "ops/math/math_function.h"
-#include "ops/math/quantize.h"
 #include "ops/math/search.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/resize.h"

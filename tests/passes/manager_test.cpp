@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/quantize.h"
 #include "ops/nn/conv.h"
 #include "ops/shape/gather.h"

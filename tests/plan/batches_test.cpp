@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "ops/math/quantize.h"
-#include "ops/math/reduce.h"
+#include "ops/math/cast.h"
+#include "ops/nn/softmax.h"
 #include "ops/shape/reshape.h"
 #include "support/networks.h"
 

@@ -6,8 +6,9 @@
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::test {
 

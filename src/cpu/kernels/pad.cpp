@@ -8,7 +8,7 @@
 #include "graph/tensors.h"
 #include "ops/known.h"
 #include "ops/math/cast.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 
 namespace dwell::cpu {
 namespace {

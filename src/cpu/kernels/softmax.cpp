@@ -1,6 +1,6 @@
 #include "cpu/kernels/softmax.h"
 
-#include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "ops/rules.h"
 
 namespace dwell::cpu {

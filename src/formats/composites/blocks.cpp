@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "formats/composites.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell {

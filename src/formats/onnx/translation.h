@@ -6,7 +6,7 @@
 
 #include "formats/builder.h"
 #include "formats/onnx/attributes.h"
-#include "ops/control/branch.h"
+#include "ops/control/late_axes.h"
 
 namespace dwell::onnx {
 

@@ -2,6 +2,7 @@
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/quantize.h"
 

@@ -7,13 +7,15 @@
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/matmul.h"
 #include "ops/math/quantize.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/sliding.h"
 #include "ops/rules.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::tflite {
 namespace {

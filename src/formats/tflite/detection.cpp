@@ -9,7 +9,8 @@
 #include <limits>
 
 #include "formats/tflite/translators.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 
 namespace dwell::tflite {
 namespace {

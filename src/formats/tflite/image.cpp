@@ -1,8 +1,9 @@
 // Operators on the rows and columns of an image, other than convolutions.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "ops/math/quantize.h"
+#include "ops/math/cast.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 

@@ -10,8 +10,10 @@
 #include "formats/tflite/translators.h"
 #include "graph/tensors.h"
 #include "ops/known.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
-#include "ops/shape/scatter.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::tflite {
 namespace {

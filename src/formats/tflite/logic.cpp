@@ -1,9 +1,12 @@
 // Operators that make or read booleans, or search by value.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
+#include "ops/detect/non_max_suppression.h"
 #include "ops/known.h"
 #include "ops/math/search.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::tflite {

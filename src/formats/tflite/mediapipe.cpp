@@ -6,7 +6,8 @@
 #include "formats/tflite/translators.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/sliding.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::tflite {
 namespace {

@@ -7,6 +7,7 @@
 #include "graph/tensors.h"
 #include "ops/math/accumulate.h"
 #include "ops/math/elementwise.h"
+#include "ops/nn/softmax.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::tflite {

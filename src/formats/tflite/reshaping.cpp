@@ -1,8 +1,8 @@
 // Operators that give stored elements a new shape, or tell of one.
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
-#include "ops/math/accumulate.h"
-#include "ops/math/quantize.h"
+#include "ops/math/cast.h"
+#include "ops/math/range.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::tflite {

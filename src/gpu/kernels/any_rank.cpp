@@ -7,6 +7,7 @@
 #include "gpu/kernels/kernel.h"
 #include "graph/tensors.h"
 #include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "ops/rules.h"
 #include "ops/shape/reshape.h"
 

@@ -11,7 +11,7 @@
 #include "ops/nn/resize.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::gpu {

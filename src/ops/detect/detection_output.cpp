@@ -1,3 +1,5 @@
+#include "ops/detect/detection_output.h"
+
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -5,7 +7,6 @@
 
 #include "graph/tensors.h"
 #include "ops/detect/boxes.h"
-#include "ops/detect/detection_output.h"
 #include "ops/rules.h"
 
 namespace dwell {

@@ -1,7 +1,8 @@
+#include "ops/detect/prior_boxes.h"
+
 #include <algorithm>
 
 #include "graph/tensors.h"
-#include "ops/detect/detection_output.h"
 #include "ops/rules.h"
 
 namespace dwell {

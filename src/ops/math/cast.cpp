@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "graph/tensors.h"
+#include "ops/rules.h"
 
 namespace dwell {
 namespace {
@@ -74,6 +75,25 @@ Tensor cast(const Tensor& x, DType to) {
       return map<From, To>(x, to, [](From value) { return convert<To>(value); });
     });
   });
+}
+
+std::string Cast::describe() const { return text("to=", name_of(to)); }
+
+void Cast::infer(const Node& node) const {
+  check_inputs(node, 1);
+  set_output(node, to, shape_of(*node.input(0)));
+  const auto known = followed_elements(*node.input(0));
+  if (!known || !is_followed(*node.output())) return;
+  Shape elements = to_vector<int64_t>(*known);
+  for (int64_t& element : elements) {
+    if (to == DType::i32 && !is_free(element)) element = static_cast<int32_t>(element);
+    if (to == DType::boolean) element = is_free(element) ? new_free_size() : int64_t{element != 0};
+  }
+  node.output()->elements = std::move(elements);
+}
+
+std::vector<Tensor> Cast::evaluate(const Node& /*node*/, std::span<const Tensor> inputs) const {
+  return {cast(inputs[0], to)};
 }
 
 }  // namespace dwell

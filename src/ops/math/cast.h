@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "graph/tensors.h"
+#include "ops/op.h"
 
 namespace dwell {
 
@@ -20,5 +21,13 @@ decltype(auto) visit_wide_type(DType dtype, Visitor&& visitor) {
 /// Adds and multiplies as `T` does, but wraps where a signed integer would overflow.
 template <class T>
 using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+
+/// Converts as C does, but a float beyond an integer type's range saturates. Handles float16.
+struct Cast final : Op {
+  DType to;
+
+  explicit Cast(DType dtype) : to(dtype) {}
+  DWELL_OPERATOR(Cast);
+};
 
 }  // namespace dwell

@@ -3,7 +3,6 @@
 #include "graph/tensors.h"
 #include "graph/verify.h"
 #include "ops/copy.h"
-#include "ops/math/cast.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
 
@@ -45,25 +44,6 @@ void map_quantized(const Tensor& x, const Quantization& quantization, Tensor& y,
 }
 
 }  // namespace
-
-std::string Cast::describe() const { return text("to=", name_of(to)); }
-
-void Cast::infer(const Node& node) const {
-  check_inputs(node, 1);
-  set_output(node, to, shape_of(*node.input(0)));
-  const auto known = followed_elements(*node.input(0));
-  if (!known || !is_followed(*node.output())) return;
-  Shape elements = to_vector<int64_t>(*known);
-  for (int64_t& element : elements) {
-    if (to == DType::i32 && !is_free(element)) element = static_cast<int32_t>(element);
-    if (to == DType::boolean) element = is_free(element) ? new_free_size() : int64_t{element != 0};
-  }
-  node.output()->elements = std::move(elements);
-}
-
-std::vector<Tensor> Cast::evaluate(const Node& /*node*/, std::span<const Tensor> inputs) const {
-  return {cast(inputs[0], to)};
-}
 
 std::string Quantize::describe() const { return summary(quantization); }
 

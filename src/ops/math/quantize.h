@@ -6,14 +6,6 @@
 
 namespace dwell {
 
-/// Converts as C does, but a float beyond an integer type's range saturates. Handles float16.
-struct Cast final : Op {
-  DType to;
-
-  explicit Cast(DType dtype) : to(dtype) {}
-  DWELL_OPERATOR(Cast);
-};
-
 /// float32 to integers: x / scale, rounded half to even, plus the zero point, clamped.
 ///
 /// Importers write every quantized operator as Dequantize, the float operator and Quantize, and

@@ -1,7 +1,7 @@
 // Operators that read a float32 image between its pixels, at places that another tensor gives.
 #pragma once
 
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 
 namespace dwell {
 

@@ -1,61 +1,20 @@
-// Concat and Gather. Slice and Pad have files of their own.
 #include "ops/shape/gather.h"
 
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/rules.h"
+#include "ops/shape/addressing.h"
 
 namespace dwell {
 namespace {
 
-std::optional<Shape> joined_shape(const Node& node, int64_t axis) {
-  const auto ranked = std::ranges::find_if(node.inputs, &Value::has_shape);
-  if (ranked == node.inputs.end()) return std::nullopt;
-  Shape shape = (*ranked)->shape;
-  const size_t along = normalize_axis(axis, shape.size());
-  shape[along] = 0;
-  for (const Value* input : node.inputs) {
-    const Shape part = shape_of_rank(*input, shape.size(), "each input");
-    for (size_t index = 0; index < shape.size(); ++index) {
-      int64_t& size = shape[index];
-      if (index == along) {
-        const bool unknown = size != 0 && (is_free(size) || is_free(part[index]));
-        size = unknown ? new_free_size() : size + part[index];
-      } else if (!may_equal(size, part[index])) {
-        fail("cannot join ", to_string((*ranked)->shape), " and ", to_string(part), " along axis ",
-             axis);
-      } else if (!is_free(part[index])) {
-        size = part[index];
-      }
-    }
-  }
-  return shape;
+Tensor gather(const Tensor& x, const AddressedRows& rows, const Shape& shape) {
+  if (element_count(shape) == 0) return {x.dtype(), shape};
+  const int64_t count = element_count(x.shape()) / rows.length;
+  return take(x.reshaped({count, rows.length}), 0, rows.indices).reshaped(shape);
 }
 
 }  // namespace
-
-std::string Concat::describe() const { return text("axis=", axis); }
-
-void Concat::infer(const Node& node) const {
-  check_inputs(node, std::max<size_t>(node.inputs.size(), 1));
-  const DType dtype = node.input(0)->dtype;
-  for (const Value* input : node.inputs) check_same_type(*node.input(0), *input);
-  set_output(node, dtype, joined_shape(node, axis));
-  if (!is_followed(*node.output())) return;
-  // A part that is not known becomes symbols, so that the other parts stay known.
-  std::vector<Tensor> parts;
-  for (const Value* input : node.inputs) {
-    if (!is_followed(*input)) return;
-    const auto known = followed_elements(*input);
-    parts.push_back(known ? *known
-                          : make_tensor(input->shape, free_shape(element_count(input->shape))));
-  }
-  node.output()->elements = to_vector<int64_t>(evaluate(node, parts)[0]);
-}
-
-std::vector<Tensor> Concat::evaluate(const Node& /*node*/, std::span<const Tensor> inputs) const {
-  return {concatenate(inputs, normalize_axis(axis, inputs[0].shape().size()))};
-}
 
 std::string Gather::describe() const { return text("axis=", axis); }
 
@@ -86,6 +45,31 @@ std::vector<Tensor> Gather::evaluate(const Node& node, std::span<const Tensor> i
   Shape indices = to_vector<int64_t>(inputs[1]);
   for (int64_t& index : indices) index = normalize_index(index, size);
   return {take(inputs[0], along, indices).reshaped(node.output()->shape)};
+}
+
+std::string GatherElements::describe() const { return text("axis=", axis); }
+
+void GatherElements::infer(const Node& node) const {
+  check_inputs(node, 2);
+  set_output(node, node.input(0)->dtype, addressed_shape(node, axis));
+}
+
+std::vector<Tensor> GatherElements::evaluate(const Node& node,
+                                             std::span<const Tensor> inputs) const {
+  const AddressedRows rows = rows_of_elements(inputs[0].shape(), inputs[1], axis);
+  return {gather(inputs[0], rows, node.output()->shape)};
+}
+
+std::string GatherND::describe() const { return text("batch_axes=", batch_axes); }
+
+void GatherND::infer(const Node& node) const {
+  check_inputs(node, 2);
+  set_output(node, node.input(0)->dtype, addressed_shape(node, std::nullopt, batch_axes));
+}
+
+std::vector<Tensor> GatherND::evaluate(const Node& node, std::span<const Tensor> inputs) const {
+  const AddressedRows rows = rows_of_tuples(inputs[0].shape(), inputs[1], batch_axes);
+  return {gather(inputs[0], rows, node.output()->shape)};
 }
 
 }  // namespace dwell

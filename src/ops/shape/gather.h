@@ -1,37 +1,12 @@
-// Operators that pick, join or surround elements without changing them.
+// Operators that read elements at places that a tensor of indices gives. Negative indices wrap, and
+// others out of range are an error.
 #pragma once
-
-#include <optional>
 
 #include "ops/op.h"
 
 namespace dwell {
 
-struct Concat final : Op {
-  int64_t axis;
-
-  explicit Concat(int64_t along) : axis(along) {}
-  DWELL_OPERATOR(Concat);
-};
-
-/// The indices begin, begin + step, ... of one axis, `count` of them.
-struct SliceRange {
-  int64_t begin = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-};
-
-/// Inputs: x, starts, ends, and optional axes and steps, which wrap and clamp as in Python. A
-/// file's Split is one Slice per piece.
-struct Slice final : Op {
-  /// One range for each axis of x, if they are known. A whole free axis has a free count.
-  static std::optional<std::vector<SliceRange>> ranges(const Node& node);
-
-  bool is_sized_by(size_t input) const override { return input > 0; }
-  DWELL_OPERATOR(Slice);
-};
-
-/// NumPy's take. Negative indices wrap, and others out of range are an error.
+/// NumPy's take.
 struct Gather final : Op {
   int64_t axis;
 
@@ -39,19 +14,22 @@ struct Gather final : Op {
   DWELL_OPERATOR(Gather);
 };
 
-/// Input 1 lists every axis's pad at the start, then every pad at the end. Negative pads crop.
-struct Pad final : Op {
-  enum class Mode : uint8_t { constant, edge, reflect, symmetric, wrap };
+/// NumPy's take_along_axis: the output has the shape of the indices, and each index replaces one
+/// coordinate of its own position.
+struct GatherElements final : Op {
+  int64_t axis;
 
-  Mode mode = Mode::constant;
-  /// The stored value, so the zero point for a quantized zero.
-  double fill = 0;
+  explicit GatherElements(int64_t along) : axis(along) {}
+  DWELL_OPERATOR(GatherElements);
+};
 
-  /// Where any index reads an axis of `size`, or -1 for the fill.
-  static int64_t source(Mode mode, int64_t index, int64_t size);
+/// The last axis of the indices holds coordinates, which pick a slice of x. The first `batch_axes`
+/// axes are common to both inputs, and the coordinates start after them.
+struct GatherND final : Op {
+  int64_t batch_axes;
 
-  bool is_sized_by(size_t input) const override { return input > 0; }
-  DWELL_OPERATOR(Pad);
+  explicit GatherND(int64_t common = 0) : batch_axes(common) {}
+  DWELL_OPERATOR(GatherND);
 };
 
 }  // namespace dwell

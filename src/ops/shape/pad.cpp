@@ -1,10 +1,11 @@
+#include "ops/shape/pad.h"
+
 #include <array>
 
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/math/cast.h"
 #include "ops/rules.h"
-#include "ops/shape/gather.h"
 
 namespace dwell {
 namespace {

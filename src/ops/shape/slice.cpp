@@ -1,10 +1,11 @@
+#include "ops/shape/slice.h"
+
 #include <array>
 #include <numeric>
 
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/rules.h"
-#include "ops/shape/gather.h"
 
 namespace dwell {
 namespace {

@@ -1,6 +1,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ops/shape/concat.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 

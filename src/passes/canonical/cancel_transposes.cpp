@@ -7,12 +7,17 @@
 #include <unordered_set>
 
 #include "ops/known.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/quantize.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
+#include "ops/nn/softmax.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

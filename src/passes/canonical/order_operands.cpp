@@ -5,6 +5,7 @@
 #include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/pad.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

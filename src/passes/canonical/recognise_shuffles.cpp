@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "ops/known.h"
+#include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

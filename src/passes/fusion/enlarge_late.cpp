@@ -1,5 +1,6 @@
 #include "ops/math/elementwise.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/pad.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

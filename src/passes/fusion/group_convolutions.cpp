@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "graph/tensors.h"
+#include "ops/shape/concat.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

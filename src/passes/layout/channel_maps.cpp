@@ -8,6 +8,8 @@
 #include "base/limits.h"
 #include "ops/known.h"
 #include "ops/math/elementwise.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "passes/rewrite.h"
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "ops/math/elementwise.h"
+#include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "passes/layout/channel_maps.h"
 #include "passes/layout/channel_subsets.h"

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "passes/arithmetic.h"
 #include "passes/layout/channel_maps.h"

@@ -5,6 +5,8 @@
 
 #include "ops/copy.h"
 #include "ops/math/elementwise.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"

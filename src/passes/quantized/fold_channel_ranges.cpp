@@ -6,6 +6,7 @@
 
 #include "graph/tensors.h"
 #include "ops/nn/conv.h"
+#include "ops/shape/concat.h"
 #include "passes/arithmetic.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/rewrite.h"

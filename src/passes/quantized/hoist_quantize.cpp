@@ -3,6 +3,7 @@
 #include <tuple>
 #include <utility>
 
+#include "ops/shape/concat.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/quantized/selection.h"

@@ -2,6 +2,7 @@
 
 #include "ops/math/matmul.h"
 #include "ops/nn/conv.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"

@@ -7,8 +7,11 @@
 #include "ops/math/reduce.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {

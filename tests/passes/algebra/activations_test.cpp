@@ -7,7 +7,6 @@
 #include "ops/math/quantize.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/nn/resize.h"
-#include "ops/shape/gather.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

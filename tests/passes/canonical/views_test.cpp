@@ -1,15 +1,18 @@
 #include <gmock/gmock.h>
 
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
-#include "ops/math/quantize.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
+#include "ops/nn/softmax.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

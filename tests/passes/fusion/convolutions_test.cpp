@@ -5,7 +5,8 @@
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
+#include "ops/shape/slice.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

@@ -7,8 +7,10 @@
 #include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/resize.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "ops/shape/slice.h"
 #include "passes/checks.h"
 #include "passes/list.h"
 

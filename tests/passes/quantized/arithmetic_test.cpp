@@ -3,7 +3,7 @@
 
 #include "graph/tensors.h"
 #include "ops/math/elementwise.h"
-#include "ops/math/reduce.h"
+#include "ops/nn/softmax.h"
 #include "quantized_builder.h"
 
 namespace dwell::test {

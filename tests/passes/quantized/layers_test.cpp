@@ -6,12 +6,11 @@
 #include "graph/tensors.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
-#include "ops/math/quantize.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "quantized_builder.h"
 
 namespace dwell::test {

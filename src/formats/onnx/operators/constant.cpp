@@ -3,7 +3,7 @@
 
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
-#include "ops/math/accumulate.h"
+#include "ops/math/range.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::onnx {

@@ -9,6 +9,7 @@
 #include "ops/nn/sliding.h"
 #include "ops/rules.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::onnx {

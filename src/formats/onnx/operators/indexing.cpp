@@ -6,7 +6,10 @@
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
 #include "ops/known.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/scatter.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::onnx {
 namespace {

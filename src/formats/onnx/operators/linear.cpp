@@ -9,6 +9,7 @@
 #include "graph/tensors.h"
 #include "ops/math/cast.h"
 #include "ops/math/matmul.h"
+#include "ops/nn/softmax.h"
 #include "ops/rules.h"
 
 namespace dwell::onnx {

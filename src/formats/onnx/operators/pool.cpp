@@ -5,7 +5,7 @@
 #include "formats/onnx/quantization.h"
 #include "formats/onnx/window.h"
 #include "ops/nn/pool.h"
-#include "ops/shape/gather.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
 #include "ops/shape/scatter.h"
 

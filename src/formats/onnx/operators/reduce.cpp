@@ -6,6 +6,7 @@
 
 #include "formats/onnx/operators.h"
 #include "ops/math/accumulate.h"
+#include "ops/nn/softmax.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::onnx {

@@ -7,7 +7,6 @@
 #include "formats/onnx/operators.h"
 #include "ops/known.h"
 #include "ops/rules.h"
-#include "ops/shape/gather.h"
 
 namespace dwell::onnx {
 namespace {

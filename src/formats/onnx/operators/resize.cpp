@@ -9,6 +9,7 @@
 #include "ops/nn/resample.h"
 #include "ops/nn/sampling.h"
 #include "ops/rules.h"
+#include "ops/shape/gather.h"
 
 namespace dwell::onnx {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
+#include "ops/detect/non_max_suppression.h"
 #include "ops/math/search.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/scatter.h"

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "formats/openvino/operators.h"
+#include "ops/detect/prior_boxes.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::openvino {

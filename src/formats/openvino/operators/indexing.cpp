@@ -6,8 +6,11 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 #include "ops/shape/scatter.h"
+#include "ops/shape/slice.h"
 
 namespace dwell::openvino {
 namespace {

@@ -3,9 +3,11 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
+#include "ops/detect/non_max_suppression.h"
 #include "ops/math/search.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
-#include "ops/shape/scatter.h"
+#include "ops/shape/pad.h"
 
 namespace dwell::openvino {
 namespace {

@@ -9,6 +9,7 @@
 #include "formats/openvino/operators.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/layer_norm.h"
+#include "ops/nn/softmax.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::openvino {

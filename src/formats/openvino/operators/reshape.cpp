@@ -4,6 +4,7 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 
 namespace dwell::openvino {

@@ -6,11 +6,13 @@
 #include "formats/shared_attributes.h"
 #include "ops/known.h"
 #include "ops/math/accumulate.h"
+#include "ops/math/cast.h"
 #include "ops/math/matmul.h"
-#include "ops/math/quantize.h"
-#include "ops/math/reduce.h"
+#include "ops/math/range.h"
 #include "ops/nn/recurrent.h"
-#include "ops/shape/gather.h"
+#include "ops/nn/softmax.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::openvino {

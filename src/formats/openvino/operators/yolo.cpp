@@ -3,8 +3,8 @@
 
 #include "formats/composites.h"
 #include "formats/openvino/operators.h"
-#include "ops/math/reduce.h"
-#include "ops/shape/gather.h"
+#include "ops/nn/softmax.h"
+#include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
