@@ -30,8 +30,9 @@ enum class Access : uint8_t {
   dense,    ///< so that it `is_dense` in the layout
 };
 
-/// The refusal of a kernel that is for another operator.
-inline const std::string kOtherOperator;
+/// The refusal of a kernel that is for another operator. A `std::string` would put an initializer
+/// into the objects of every instruction set, to run on processors that lack it.
+inline constexpr const char* kOtherOperator = "";
 
 /// One entry of a device's kernel list: all that the selector and the planner need. The device
 /// adds how to run it.
