@@ -26,7 +26,8 @@ void check_per_channel(const std::string& flag, const std::vector<double>& value
   }
 }
 
-CLI::App* add_command(CLI::App& app, const char* name, const char* purpose, ModelOptions& options) {
+CLI::App* add_command(CLI::App& app, const char* name, const char* purpose,
+                      ModelArguments& options) {
   CLI::App* command = app.add_subcommand(name, purpose);
   command->add_option("MODEL", options.path, "An ONNX, TFLite or OpenVINO .xml file")->required();
   command->add_option("--device", options.load.device, "A name from `dwell devices`")
@@ -71,7 +72,7 @@ void add_pixels(CLI::App* command, PreprocessOptions& pixels) {
   });
 }
 
-CLI::App* add_run(CLI::App& app, RunOptions& options) {
+CLI::App* add_run(CLI::App& app, RunArguments& options) {
   CLI::App* command = add_command(app, "run", "Run a model on photos or arrays", options.model);
   command->add_option("INPUT", options.inputs, kInputKinds + " files, or folders of them")
       ->required();
@@ -85,14 +86,14 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   return command;
 }
 
-CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
+CLI::App* add_bench(CLI::App& app, BenchArguments& options) {
   CLI::App* command = add_command(app, "bench", "Time a model", options.model);
   add_shapes(command, options.shapes);
   command->add_flag("--profile", options.profile, "Time each step against its floor");
   return command;
 }
 
-CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
+CLI::App* add_explain(CLI::App& app, ExplainArguments& options) {
   CLI::App* command = add_command(app, "explain", "Show how a model will run", options.model);
   add_shapes(command, options.shapes);
   command->add_option("--dump-passes", options.model.load.dump_passes,
@@ -101,7 +102,7 @@ CLI::App* add_explain(CLI::App& app, ExplainOptions& options) {
   return command;
 }
 
-CLI::App* add_compare(CLI::App& app, CompareOptions& options) {
+CLI::App* add_compare(CLI::App& app, CompareArguments& options) {
   CLI::App* command = add_command(app, "compare", "Find where results diverge", options.model);
   command->add_option("INPUT", options.inputs, "A photo or a .npy file for each input")->required();
   command->add_option("--against", options.against, "A device, or a folder of .npy tensors")
@@ -119,10 +120,10 @@ int dispatch(int argc, char** argv) {
   app.failure_message([](const CLI::App* /*command*/, const CLI::Error& error) {
     return printable(error.what()) + "\nRun with --help for more information.\n";
   });
-  RunOptions run_options;
-  BenchOptions bench_options;
-  ExplainOptions explain_options;
-  CompareOptions compare_options;
+  RunArguments run_options;
+  BenchArguments bench_options;
+  ExplainArguments explain_options;
+  CompareArguments compare_options;
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* bench_command = add_bench(app, bench_options);
   const CLI::App* explain_command = add_explain(app, explain_options);

@@ -47,7 +47,7 @@ bool is_classification(std::span<const Tensor> outputs) {
 
 }  // namespace
 
-Answers::Answers(const RunOptions& options, const Model& model)
+Answers::Answers(const RunArguments& options, const Model& model)
     : options_(options),
       model_(model),
       labels_(options.labels.empty() ? Labels(model.metadata().labels)

@@ -15,7 +15,7 @@ namespace dwell::cli {
 class Answers {
  public:
   /// Both must outlive it.
-  Answers(const RunOptions& options, const Model& model);
+  Answers(const RunArguments& options, const Model& model);
 
   /// No answer will be saved over this file.
   void protect(const std::filesystem::path& input);
@@ -27,7 +27,7 @@ class Answers {
   void save(const std::filesystem::path& path, std::string_view bytes) const;
   std::string unused_stem(const std::filesystem::path& input);
 
-  const RunOptions& options_;
+  const RunArguments& options_;
   const Model& model_;
   Labels labels_;
   /// Their real paths.

@@ -74,7 +74,7 @@ std::map<std::string, double> peaks_of(const Explanation& plan) {
 
 }  // namespace
 
-Benchmark time_model(const BenchOptions& options) {
+Benchmark time_model(const BenchArguments& options) {
   Benchmark result{.model = options.model.path, .profiled = options.profile};
   const Stopwatch loading;
   const Model model = Model::load(options.model.path, options.model.load);
@@ -103,7 +103,7 @@ Benchmark time_model(const BenchOptions& options) {
   return result;
 }
 
-void bench(const BenchOptions& options) {
+void bench(const BenchArguments& options) {
   const Benchmark result = time_model(options);
   options.model.json ? print_json(result) : print_text(result);
 }

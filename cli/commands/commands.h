@@ -18,14 +18,14 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct ModelOptions {
+struct ModelArguments {
   std::filesystem::path path;
   LoadOptions load;
   bool json = false;
 };
 
-struct RunOptions {
-  ModelOptions model;
+struct RunArguments {
+  ModelArguments model;
   std::vector<std::string> inputs;
   PreprocessOptions pixels;
   std::filesystem::path labels;
@@ -34,20 +34,20 @@ struct RunOptions {
   std::filesystem::path draw;
 };
 
-struct BenchOptions {
-  ModelOptions model;
+struct BenchArguments {
+  ModelArguments model;
   std::vector<std::string> shapes;
   bool profile = false;
 };
 
-struct ExplainOptions {
-  ModelOptions model;
+struct ExplainArguments {
+  ModelArguments model;
   std::vector<std::string> shapes;
   std::filesystem::path html;
 };
 
-struct CompareOptions {
-  ModelOptions model;
+struct CompareArguments {
+  ModelArguments model;
   /// One per input of the model.
   std::vector<std::string> inputs;
   PreprocessOptions pixels;
@@ -57,13 +57,13 @@ struct CompareOptions {
 };
 
 /// Reports a bad input and goes on to the next. Returns whether all were good.
-bool run(const RunOptions& options);
+bool run(const RunArguments& options);
 /// Runs the model on random input for about a second.
-Benchmark time_model(const BenchOptions& options);
-void bench(const BenchOptions& options);
-void explain(const ExplainOptions& options);
+Benchmark time_model(const BenchArguments& options);
+void bench(const BenchArguments& options);
+void explain(const ExplainArguments& options);
 /// Returns whether all tensors agree.
-bool compare(const CompareOptions& options);
+bool compare(const CompareArguments& options);
 void list_devices();
 
 }  // namespace dwell::cli

@@ -28,7 +28,7 @@ auto naming(const fs::path& path, const Work& work) {
   }
 }
 
-std::vector<Tensor> read_inputs(const CompareOptions& options, const Model& model) {
+std::vector<Tensor> read_inputs(const CompareArguments& options, const Model& model) {
   if (options.inputs.size() != model.inputs().size()) {
     throw InputError(options.model.path.string() + ": give one INPUT for each of the model's " +
                      std::to_string(model.inputs().size()));
@@ -111,7 +111,7 @@ Difference measure(const FileTensor& tensor, const Reading& ours, const Tensor& 
 
 }  // namespace
 
-bool compare(const CompareOptions& options) {
+bool compare(const CompareArguments& options) {
   if (!(options.tolerance.value_or(0) >= 0)) throw UsageError("--tolerance must not be negative");
   const LoadOptions& load = options.model.load;
   const Model model = Model::load(options.model.path, load);

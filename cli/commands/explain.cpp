@@ -6,7 +6,7 @@
 
 namespace dwell::cli {
 
-void explain(const ExplainOptions& options) {
+void explain(const ExplainArguments& options) {
   const Model model = Model::load(options.model.path, options.model.load);
   const std::map<std::string, Shape> shapes = input_shapes(model.inputs(), options.shapes);
   const Explanation plan = model.explain(shapes);

@@ -66,7 +66,7 @@ std::vector<Source> list_sources(const std::vector<std::string>& arguments) {
   return sources;
 }
 
-size_t batch_size(const RunOptions& options, const Model& model, size_t files) {
+size_t batch_size(const RunArguments& options, const Model& model, size_t files) {
   const TensorInfo& input = model.inputs().front();
   const bool has_free_batch = input.shape.size() == 4 && !has_free_sides(input) &&
                               std::holds_alternative<std::string>(input.shape.front());
@@ -113,7 +113,7 @@ void report(const Job& job, const Result& result, bool json) {
 
 }  // namespace
 
-bool run(const RunOptions& options) {
+bool run(const RunArguments& options) {
   const Model model = Model::load(options.model.path, options.model.load);
   if (model.inputs().size() != 1) {
     throw InputError(options.model.path.string() + ": `dwell run` feeds one input, but the " +

@@ -17,7 +17,7 @@ struct Interval {
 };
 
 /// Whole rows of some channels of one image.
-struct Region {
+struct Area {
   Interval rows;
   Interval channels;
 };

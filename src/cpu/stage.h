@@ -1,4 +1,4 @@
-// A stage computes any region of one output image from rows of its inputs. A kernel that is written
+// A stage computes any area of one output image from rows of its inputs. A kernel that is written
 // as a stage needs no code for batches or threads, and can be fused with its neighbours: chain/
 // runs one stage or several in the same way.
 #pragma once
@@ -17,11 +17,11 @@ class Stage {
  public:
   virtual ~Stage() = default;
   /// `inputs` follows the call's inputs. Only the rows within reach are there, and for a
-  /// channelwise stage only the region's channels. Either side may be a ring, channels-last with
+  /// channelwise stage only the area's channels. Either side may be a ring, channels-last with
   /// padded pixels.
-  virtual void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  virtual void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                        std::byte* scratch) const = 0;
-  /// For a region of any size.
+  /// For an area of any size.
   virtual int64_t scratch_bytes() const { return 0; }
   /// For a stage that `reduces`: makes an image's output from the results of all its rows.
   virtual void finish(const Rows& /*row_results*/, const Rows& /*output*/) const {}
@@ -34,11 +34,11 @@ struct Footprint {
   std::vector<Interval> reach;
   /// An output channel needs only the same channel of each input.
   bool channelwise = false;
-  /// Regions start at multiples of this many channels, and end at one or at the last channel.
+  /// Areas start at multiples of this many channels, and end at one or at the last channel.
   int64_t channel_step = 1;
-  /// A region costs as much as one with a multiple of this many rows.
+  /// An area costs as much as one with a multiple of this many rows.
   int64_t row_step = 1;
-  /// The weights that every region reads again, if it spans all channels.
+  /// The weights that every area reads again, if it spans all channels.
   int64_t weight_bytes = 0;
   /// `compute` writes, for each row of input 0, one 32-bit value per channel, and `finish` follows.
   bool reduces = false;

@@ -10,8 +10,8 @@
 namespace dwell::test {
 namespace {
 
+using cpu::Area;
 using cpu::Interval;
-using cpu::Region;
 using cpu::Rows;
 
 Rows image_of(const Descriptor& tensor, std::span<std::byte* const> buffers, int64_t image) {
@@ -22,20 +22,20 @@ Rows image_of(const Descriptor& tensor, std::span<std::byte* const> buffers, int
   return rows;
 }
 
-/// Holds one region of an image, and starts at a random slot.
+/// Holds one area of an image, and starts at a random slot.
 class Ring {
  public:
-  Ring(const Descriptor& tensor, Region region, Random& random)
-      : region_(region),
+  Ring(const Descriptor& tensor, Area area, Random& random)
+      : area_(area),
         width_(tensor.shape[3]),
         element_(static_cast<int>(size_of(tensor.dtype))),
-        pixel_(round_up(region.channels.size(), random.pick({1, 16})) * element_),
-        slots_(std::max<int64_t>(region.rows.size(), 1) + random.integer(0, 1)),
-        first_row_(region.rows.begin - random.integer(0, slots_ - 1)),
+        pixel_(round_up(area.channels.size(), random.pick({1, 16})) * element_),
+        slots_(std::max<int64_t>(area.rows.size(), 1) + random.integer(0, 1)),
+        first_row_(area.rows.begin - random.integer(0, slots_ - 1)),
         memory_(slots_ * width_ * pixel_) {}
 
   Rows rows() const {
-    return {.data = memory_.data() - (region_.channels.begin * element_),
+    return {.data = memory_.data() - (area_.channels.begin * element_),
             .row_pitch = width_ * pixel_,
             .pixel_pitch = pixel_,
             .element_bytes = element_,
@@ -48,16 +48,16 @@ class Ring {
 
  private:
   void copy(const Rows& from, const Rows& to) const {
-    for (int64_t y = region_.rows.begin; y < region_.rows.end; ++y) {
+    for (int64_t y = area_.rows.begin; y < area_.rows.end; ++y) {
       for (int64_t x = 0; x < width_; ++x) {
-        std::memcpy(to.at(y, region_.channels.begin) + (x * to.pixel_pitch),
-                    from.at(y, region_.channels.begin) + (x * from.pixel_pitch),
-                    region_.channels.size() * element_);
+        std::memcpy(to.at(y, area_.channels.begin) + (x * to.pixel_pitch),
+                    from.at(y, area_.channels.begin) + (x * from.pixel_pitch),
+                    area_.channels.size() * element_);
       }
     }
   }
 
-  Region region_;
+  Area area_;
   int64_t width_;
   int element_;
   int64_t pixel_;
@@ -66,7 +66,7 @@ class Ring {
   GuardedBytes memory_;
 };
 
-Region region_read(const cpu::Footprint& footprint, Region made, int64_t input_channels) {
+Area area_read(const cpu::Footprint& footprint, Area made, int64_t input_channels) {
   if (!footprint.channelwise) made.channels = {0, input_channels};
   if (footprint.reach.empty()) return made;
   return {{footprint.reach[made.rows.begin].begin, footprint.reach[made.rows.end - 1].end},
@@ -85,18 +85,18 @@ bool run_between_rings(const Call& call, std::span<std::byte* const> buffers, cp
   const Descriptor& first = call.inputs[0];
   const Descriptor& output = call.outputs[0];
 
-  const auto compute = [&](int64_t image, Region region) {
+  const auto compute = [&](int64_t image, Area area) {
     std::vector<Rows> inputs;
     inputs.reserve(call.inputs.size());
     for (const Descriptor& input : call.inputs) inputs.push_back(image_of(input, buffers, image));
     std::optional<Ring> source;
     if (first.fits(Layout::channels_last)) {
-      source.emplace(first, region_read(footprint, region, first.shape[1]), random);
+      source.emplace(first, area_read(footprint, area, first.shape[1]), random);
       source->fill_from(inputs[0]);
       inputs[0] = source->rows();
     }
-    const Ring result(output, region, random);
-    stage->compute(inputs, result.rows(), region, scratch.data());
+    const Ring result(output, area, random);
+    stage->compute(inputs, result.rows(), area, scratch.data());
     result.drain_to(image_of(output, buffers, image));
   };
 

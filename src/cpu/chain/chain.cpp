@@ -82,9 +82,9 @@ class Chain final : public Task {
   void run(const Frame& frame) const override {
     frame.team.for_each(parallelism(), [&](int64_t task, int member) {
       const int64_t band = task / schedule_.slices;
-      const Region region = {schedule_.band(band % schedule_.bands, last().rows),
-                             schedule_.slice(task % schedule_.slices, last().channels)};
-      run_task(frame, band / schedule_.bands, region, frame.scratch(member));
+      const Area area = {schedule_.band(band % schedule_.bands, last().rows),
+                         schedule_.slice(task % schedule_.slices, last().channels)};
+      run_task(frame, band / schedule_.bands, area, frame.scratch(member));
     });
     if (!last().footprint.reduces) return;
     const FloatMode mode(subnormals_.back());
@@ -145,9 +145,9 @@ class Chain final : public Task {
     return rows;
   }
 
-  void run_task(const Frame& frame, int64_t image, Region region, std::byte* scratch) const {
+  void run_task(const Frame& frame, int64_t image, Area area, std::byte* scratch) const {
     auto* made = reinterpret_cast<int64_t*>(scratch + made_offset_);
-    Interval band = region.rows;
+    Interval band = area.rows;
     for (size_t index = links_.size(); index-- > 0; band = links_[index].reach(band)) {
       made[index] = band.begin;
     }
@@ -156,12 +156,12 @@ class Chain final : public Task {
       const Port& port = ports_[index];
       Rows& rows = *std::construct_at(tensors + index, locate(port, frame, image));
       if (port.home != Port::Home::ring) continue;
-      rows.data = scratch + port.scratch_offset - (region.channels.begin * rows.element_bytes);
+      rows.data = scratch + port.scratch_offset - (area.channels.begin * rows.element_bytes);
       rows.first_row = static_cast<int32_t>(made[port.writer]);
     }
 
-    make_rows(links_.size() - 1, region.rows,
-              {made, tensors, region.channels, scratch + stage_offset_});
+    make_rows(links_.size() - 1, area.rows,
+              {made, tensors, area.channels, scratch + stage_offset_});
   }
 
   /// Makes those of a link's `rows` that it has not made yet, and first what they need.

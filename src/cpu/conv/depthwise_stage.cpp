@@ -55,24 +55,24 @@ class DepthwiseStage final : public Stage {
                     epilogue_.scratch_bytes());
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
-    for (int64_t y = region.rows.begin; y < region.rows.end; y += batch_rows_) {
-      const Interval batch = {y, std::min(y + batch_rows_, region.rows.end)};
-      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+    for (int64_t y = area.rows.begin; y < area.rows.end; y += batch_rows_) {
+      const Interval batch = {y, std::min(y + batch_rows_, area.rows.end)};
+      for (Interval run = area.channels; run.size() > 0; run = {run.end, area.channels.end}) {
         run.end = output.adjacent_end(run);
         for (const Phase& columns : column_phases_) {
           compute_batch(inputs, output, {batch, run}, columns, scratch);
         }
       }
-      epilogue_.run_rest(inputs, output, {batch, region.channels}, scratch);
+      epilogue_.run_rest(inputs, output, {batch, area.channels}, scratch);
     }
   }
 
  private:
-  void compute_batch(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute_batch(std::span<const Rows> inputs, const Rows& output, Area area,
                      const Phase& columns, std::byte* scratch) const {
-    const Phase& phase = row_phases_[region.rows.begin % row_phases_[0].output_step];
+    const Phase& phase = row_phases_[area.rows.begin % row_phases_[0].output_step];
     const Tensor& filter = filters_[(phase.first * column_phases_.size()) + columns.first];
     const int64_t block_pitch = filter.shape()[1];
     const DepthwiseRow shared{.input_width = static_cast<int>(geometry_.columns.input_size),
@@ -83,17 +83,17 @@ class DepthwiseStage final : public Stage {
                               .taps = static_cast<int>(columns.tap_count()),
                               .padding = padding_,
                               .weights = static_cast<const std::byte*>(filter.data()) +
-                                         (region.channels.begin / block_channels_ * block_pitch),
+                                         (area.channels.begin / block_channels_ * block_pitch),
                               .block_pitch = block_pitch};
-    const std::span rows(reinterpret_cast<DepthwiseRow*>(scratch), region.rows.size());
+    const std::span rows(reinterpret_cast<DepthwiseRow*>(scratch), area.rows.size());
     auto* lines = reinterpret_cast<Line*>(scratch + lines_offset_);
-    int64_t y = region.rows.begin;
+    int64_t y = area.rows.begin;
     int64_t source = (y / phase.output_step * phase.input_step) + phase.offset;
     for (DepthwiseRow& row : rows) {
       std::construct_at(&row, shared);
-      row.finish = epilogue_.finish(inputs, output, y++, columns.first, columns.output_step,
-                                    region.channels);
-      find_lines(row, lines, inputs[0], phase, source, region.channels, scratch);
+      row.finish =
+          epilogue_.finish(inputs, output, y++, columns.first, columns.output_step, area.channels);
+      find_lines(row, lines, inputs[0], phase, source, area.channels, scratch);
       lines += lines_per_row_;
       source += phase.input_step;
     }

@@ -34,9 +34,9 @@ class Epilogue {
   /// The end of the rows from `rows.begin` on that one `Finish` can cover.
   int64_t run_end(std::span<const Rows> inputs, const Rows& output, Interval rows) const;
 
-  void run_rest(std::span<const Rows> inputs, const Rows& output, Region region,
+  void run_rest(std::span<const Rows> inputs, const Rows& output, Area area,
                 std::byte* scratch) const {
-    if (rest_) rest_->compute(inputs, output, region, scratch);
+    if (rest_) rest_->compute(inputs, output, area, scratch);
   }
   int64_t scratch_bytes() const { return rest_ ? rest_->scratch_bytes() : 0; }
 

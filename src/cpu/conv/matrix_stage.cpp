@@ -69,11 +69,11 @@ class MatrixStage final : public Stage {
     return std::max(sums_offset_ + sums, epilogue_.scratch_bytes());
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
-    const int64_t rows = ceil_div(region.rows.size(), ceil_div(region.rows.size(), block_rows_));
-    for (int64_t first = region.rows.begin; first < region.rows.end; first += rows) {
-      const Interval block = {first, std::min(first + rows, region.rows.end)};
+    const int64_t rows = ceil_div(area.rows.size(), ceil_div(area.rows.size(), block_rows_));
+    for (int64_t first = area.rows.begin; first < area.rows.end; first += rows) {
+      const Interval block = {first, std::min(first + rows, area.rows.end)};
       const Interval source = geometry_.rows.span(block);
       input_.stage(inputs, source, scratch);
       const int64_t origin = input_.mode() == MatrixInput::Mode::in_place ? 0 : source.begin;
@@ -81,9 +81,9 @@ class MatrixStage final : public Stage {
         if (geometry_.rows.transposed) run.end = run.begin + 1;
         run.end = input_.run_end(inputs, run);
         run.end = epilogue_.run_end(inputs, output, run);
-        multiply_rows(inputs, output, {run, region.channels}, origin, scratch);
+        multiply_rows(inputs, output, {run, area.channels}, origin, scratch);
       }
-      epilogue_.run_rest(inputs, output, {block, region.channels}, scratch);
+      epilogue_.run_rest(inputs, output, {block, area.channels}, scratch);
     }
   }
 
@@ -95,9 +95,9 @@ class MatrixStage final : public Stage {
     Tensor strips;
   };
 
-  void multiply_rows(std::span<const Rows> inputs, const Rows& output, Region region,
-                     int64_t origin, std::byte* scratch) const {
-    const int64_t y = region.rows.begin;
+  void multiply_rows(std::span<const Rows> inputs, const Rows& output, Area area, int64_t origin,
+                     std::byte* scratch) const {
+    const int64_t y = area.rows.begin;
     const Phase& rows = row_phases_[y % row_phases_[0].output_step];
     const int64_t source_row = (y / rows.output_step * rows.input_step) + rows.offset - origin;
     auto* segments = reinterpret_cast<Segment*>(scratch + segments_offset_);
@@ -107,10 +107,10 @@ class MatrixStage final : public Stage {
       MatrixBlock block{.segments = segments,
                         .segment_count = static_cast<int>(filter.runs.size()),
                         .pixels = filter.pixels.data(),
-                        .pixel_count = region.rows.size() * columns.count,
+                        .pixel_count = area.rows.size() * columns.count,
                         .strip_pitch = strips[2]};
       if (sums_pixels_) block.pixel_sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
-      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+      for (Interval run = area.channels; run.size() > 0; run = {run.end, area.channels.end}) {
         const int64_t group = run.begin / geometry_.outputs;
         const int64_t group_begin = group * geometry_.outputs;
         run.end = std::min(output.adjacent_end(run), group_begin + geometry_.outputs);

@@ -50,22 +50,21 @@ class WinogradStage final : public Stage {
                     epilogue_.scratch_bytes());
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
     const int64_t across = ceil_div(geometry_.columns.output_size, kOutputs);
-    const int64_t tiles = across * ceil_div(region.rows.size(), kOutputs);
+    const int64_t tiles = across * ceil_div(area.rows.size(), kOutputs);
     const int64_t block = ceil_div(tiles, ceil_div(tiles, kBlockTiles));
     const winograd::Products from = {reinterpret_cast<float*>(scratch),
                                      product_pitch(input_pitch_)};
     const winograd::Products to = {from.data + (from.pitch * kProducts),
                                    product_pitch(output_pitch_)};
     const auto rows_of = [&](int64_t tile) -> Interval {
-      const int64_t y = region.rows.begin + (tile / across * kOutputs);
-      return {y, std::min(y + kOutputs, region.rows.end)};
+      const int64_t y = area.rows.begin + (tile / across * kOutputs);
+      return {y, std::min(y + kOutputs, area.rows.end)};
     };
     const auto result_of = [&](int64_t tile) {
-      return output_tile(inputs, output, {rows_of(tile), region.channels},
-                         tile % across * kOutputs);
+      return output_tile(inputs, output, {rows_of(tile), area.channels}, tile % across * kOutputs);
     };
     Energies energies{.ring = reinterpret_cast<float*>(scratch + energies_offset())};
     for (int64_t first = 0; first < tiles; first += block) {
@@ -80,16 +79,16 @@ class WinogradStage final : public Stage {
                                             {from.data + (count * input_pitch_), from.pitch});
           transformed[count++] = tile;
         } else {
-          plain_.compute(input, region.channels.begin, result_of(tile), scratch + plain_offset());
+          plain_.compute(input, area.channels.begin, result_of(tile), scratch + plain_offset());
         }
       }
-      if (count > 0) multiply(from, to, count, region.channels);
+      if (count > 0) multiply(from, to, count, area.channels);
       for (int64_t index = 0; index < count; ++index) {
         parts_.transforms.transform_output({to.data + (index * output_pitch_), to.pitch},
                                            result_of(transformed[index]));
       }
     }
-    epilogue_.run_rest(inputs, output, region, scratch);
+    epilogue_.run_rest(inputs, output, area, scratch);
   }
 
  private:
@@ -136,14 +135,14 @@ class WinogradStage final : public Stage {
     return tile;
   }
 
-  winograd::OutputTile output_tile(std::span<const Rows> inputs, const Rows& output, Region region,
+  winograd::OutputTile output_tile(std::span<const Rows> inputs, const Rows& output, Area area,
                                    int64_t x) const {
-    winograd::OutputTile tile{.rows = static_cast<int>(region.rows.size()),
+    winograd::OutputTile tile{.rows = static_cast<int>(area.rows.size()),
                               .columns = static_cast<int>(
                                   std::min<int64_t>(kOutputs, geometry_.columns.output_size - x))};
     for (int row = 0; row < tile.rows; ++row) {
       tile.finishes[row] =
-          epilogue_.finish(inputs, output, region.rows.begin + row, x, 1, region.channels);
+          epilogue_.finish(inputs, output, area.rows.begin + row, x, 1, area.channels);
     }
     return tile;
   }

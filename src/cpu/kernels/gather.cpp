@@ -43,12 +43,12 @@ class WindowStage final : public Stage {
     }
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* /*scratch*/) const override {
     // Few enough pixels that they stay in the first cache from one group to the next.
     constexpr int64_t kPixels = 16;
     const Rows& input = inputs[0];
-    for (Interval rows = region.rows; rows.size() > 0;) {
+    for (Interval rows = area.rows; rows.size() > 0;) {
       const int64_t end = std::min(input.run_end(rows, width_), output.run_end(rows, width_));
       const int64_t pixels = (end - rows.begin) * width_;
       for (int64_t pixel = 0; pixel < pixels; pixel += kPixels) {
@@ -82,7 +82,7 @@ class ChannelStage final : public Stage {
   ChannelStage(CopyRoutine copy, Shape sources, int64_t width)
       : copy_(copy), sources_(std::move(sources)), width_(width) {}
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* /*scratch*/) const override {
     const Rows& input = inputs[0];
     CopyBox box{.columns = {width_, input.pixel_pitch, output.pixel_pitch},
@@ -90,8 +90,8 @@ class ChannelStage final : public Stage {
     if (input.pixel_pitch == box.item_bytes && output.pixel_pitch == box.item_bytes) {
       box = {.item_bytes = box.item_bytes * width_};
     }
-    for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
-      for (int64_t channel = region.channels.begin; channel < region.channels.end; ++channel) {
+    for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
+      for (int64_t channel = area.channels.begin; channel < area.channels.end; ++channel) {
         copy_(box, input.at(y, sources_[channel]), output.at(y, channel));
       }
     }

@@ -10,7 +10,7 @@
 
 namespace dwell::cpu {
 
-/// Regions that start at multiples of this split no vector of floats.
+/// Areas that start at multiples of this split no vector of floats.
 inline constexpr int64_t kChannelStep = 16;
 
 /// The sizes of a tensor of rank 4 or less, whose missing leading axes count as 1.

@@ -32,12 +32,12 @@ class MapStage final : public Stage {
     }
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
     const std::span streams(reinterpret_cast<Stream*>(scratch + pattern_bytes()), sources_.size());
-    for (Interval channels = region.channels; channels.size() > 0;) {
-      Region part{.channels = channels};
-      for (Interval rows = region.rows; rows.size() > 0; rows.begin = part.rows.end) {
+    for (Interval channels = area.channels; channels.size() > 0;) {
+      Area part{.channels = channels};
+      for (Interval rows = area.rows; rows.size() > 0; rows.begin = part.rows.end) {
         part.rows = {rows.begin, output.run_end(rows, size_.columns)};
         part.channels.end = output.adjacent_end(part.channels);
         for (size_t index = 0; index < sources_.size(); ++index) {
@@ -73,7 +73,7 @@ class MapStage final : public Stage {
   int64_t pattern_bytes() const { return std::ssize(sources_) * kPatternBytes; }
 
   /// The stream from the corner of `part` on. Shrinks `part` to what the stream can cover.
-  Stream open(const Source& source, Rows rows, Region& part) const {
+  Stream open(const Source& source, Rows rows, Area& part) const {
     if (part.channels.begin >= source.channels) return {reinterpret_cast<const std::byte*>(&kZero)};
     if (source.spreads_row) {
       rows.data = rows.at(0);

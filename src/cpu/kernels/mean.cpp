@@ -23,12 +23,12 @@ class MeanStage final : public Stage {
     zero_point_ = output.zero_points[0];
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& row_sums, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& row_sums, Area area,
                std::byte* /*scratch*/) const override {
     const Rows& input = inputs[0];
     const auto sum = quantized_ ? routines_.sum_bytes : routines_.sum_floats;
-    for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
-      for (Interval run = region.channels; run.size() > 0; run = {run.end, region.channels.end}) {
+    for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
+      for (Interval run = area.channels; run.size() > 0; run = {run.end, area.channels.end}) {
         run.end = input.adjacent_end(run);
         sum({input.at(y, run.begin), input.pixel_pitch, shape_[3], static_cast<int>(run.size())},
             row_sums.at(y, run.begin));

@@ -40,9 +40,9 @@ class PadStage final : public Stage {
         filler_(cast(make_tensor(std::vector(node.output()->shape[1], node.as<Pad>()->fill)),
                      node.output()->dtype)) {}
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* /*scratch*/) const override {
-    for (Interval left = region.channels; left.size() > 0;) {
+    for (Interval left = area.channels; left.size() > 0;) {
       Interval channels{left.begin, output.adjacent_end(left)};
       if (channels_.holds(channels.begin)) {
         const Interval source{channels.begin - channels_.shift,
@@ -51,7 +51,7 @@ class PadStage final : public Stage {
       } else if (channels.begin < channels_.inside.begin) {
         channels.end = std::min(channels.end, channels_.inside.begin);
       }
-      for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
+      for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
         write_row(inputs[0], output, y, channels);
       }
       left.begin = channels.end;

@@ -34,7 +34,7 @@ class PoolStage final : public Stage {
     }
   }
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
     const Rows& input = inputs[0];
     auto** taps = reinterpret_cast<const std::byte**>(scratch + line_bytes_);
@@ -43,9 +43,9 @@ class PoolStage final : public Stage {
     row.input_pitch = input.pixel_pitch;
     row.output_pitch = output.pixel_pitch;
     row.line = scratch;
-    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
+    for_each_adjacent(input, output, area.channels, [&](Interval channels) {
       row.channels = channels.size();
-      for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
+      for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
         row.span = rows_[y];
         for (int64_t tap = 0; tap < row.span.taps; ++tap) {
           taps[tap] = input.at(row.span.first + (tap * row_dilation_), channels.begin);

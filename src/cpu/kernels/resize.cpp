@@ -41,15 +41,15 @@ class NearestStage final : public Stage {
   NearestStage(const ResizeRoutines& routines, const Node& node)
       : routines_(routines), sampling_(node) {}
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* /*scratch*/) const override {
     const Rows& input = inputs[0];
-    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
+    for_each_adjacent(input, output, area.channels, [&](Interval channels) {
       const int64_t bytes = channels.size() * output.element_bytes;
-      for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
+      for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
         const int64_t source = sampling_.rows[y].low;
         std::byte* to = output.at(y, channels.begin);
-        if (y > region.rows.begin && source == sampling_.rows[y - 1].low &&
+        if (y > area.rows.begin && source == sampling_.rows[y - 1].low &&
             output.pixel_pitch == bytes) {
           std::memcpy(to, output.at(y - 1, channels.begin), sampling_.output_width * bytes);
           continue;
@@ -73,10 +73,10 @@ class LinearStage final : public Stage {
         sampling_(*call.node),
         line_bytes_(line_bytes(sampling_.output_width * call.outputs[0].shape[1])) {}
 
-  void compute(std::span<const Rows> inputs, const Rows& output, Region region,
+  void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
     const Rows& input = inputs[0];
-    for_each_adjacent(input, output, region.channels, [&](Interval channels) {
+    for_each_adjacent(input, output, area.channels, [&](Interval channels) {
       // A sample's two rows are neighbours, so even rows can have one line and odd rows the other.
       std::array<int64_t, 2> held = {-1, -1};
       const auto line_of = [&](int64_t row) {
@@ -88,7 +88,7 @@ class LinearStage final : public Stage {
         }
         return line;
       };
-      for (int64_t y = region.rows.begin; y < region.rows.end; ++y) {
+      for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
         const Sample& sample = sampling_.rows[y];
         routines_.blend(line_of(sample.low), line_of(sample.high), sample.weight,
                         {output.at(y, channels.begin), sampling_.output_width, output.pixel_pitch,
