@@ -22,7 +22,7 @@ RANKS = {
 }
 FRONTS = ("cli", "python")
 # All that they may include from src.
-FOR_FRONTS = ("inspect/", "vision/", "runtime/loaded_model.h")
+FOR_FRONTS = ("inspect/", "vision/")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')
 
 

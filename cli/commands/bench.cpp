@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <chrono>
 #include <map>
 #include <random>
 
 #include "commands/commands.h"
 #include "commands/shapes.h"
-#include "inspect/probe.h"
+#include "commands/stopwatch.h"
+#include "inspect/queries.h"
 #include "inspect/real_values.h"
 #include "report/report.h"
 
@@ -16,17 +16,6 @@ constexpr double kWarmUpMilliseconds = 100;
 constexpr double kTimedMilliseconds = 1000;
 constexpr size_t kFewestRuns = 5;
 constexpr size_t kMostRuns = 10000;
-
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 /// Values from 0 to 1: like a scaled photo for floats, and safe as indices or sizes for integers.
 Tensor random_tensor(const TensorInfo& info, const Shape& shape) {
@@ -74,21 +63,21 @@ std::map<std::string, double> peaks_of(const Explanation& plan) {
 
 }  // namespace
 
-Benchmark time_model(const BenchArguments& options) {
-  Benchmark result{.model = options.model.path, .profiled = options.profile};
-  const Stopwatch loading;
-  const Model model = Model::load(options.model.path, options.model.load);
-  result.load_ms = loading.milliseconds();
-
-  const std::map<std::string, Shape> shapes = input_shapes(model.inputs(), options.shapes);
-  // Planning first refuses a wrong shape before anything of that size is allocated.
-  const Stopwatch planning;
-  result.plan = model.explain(shapes);
-  result.first_run_ms = planning.milliseconds();
+std::vector<Tensor> random_inputs(const Model& model, const std::map<std::string, Shape>& shapes) {
   std::vector<Tensor> inputs;
   for (const TensorInfo& input : model.inputs()) {
     inputs.push_back(random_tensor(input, shapes.at(input.name)));
   }
+  return inputs;
+}
+
+Benchmark time_model(const Model& model, const std::map<std::string, Shape>& shapes, bool profile) {
+  Benchmark result{.profiled = profile};
+  // Planning first refuses a wrong shape before anything of that size is allocated.
+  const Stopwatch planning;
+  result.plan = model.explain(shapes);
+  result.first_run_ms = planning.milliseconds();
+  const std::vector<Tensor> inputs = random_inputs(model, shapes);
   result.first_run_ms += time_once(model, inputs);
 
   const std::vector<double> times = sorted_times(model, inputs);
@@ -96,7 +85,7 @@ Benchmark time_model(const BenchArguments& options) {
   result.min_ms = times.front();
   result.median_ms = times[times.size() / 2];
   result.p90_ms = times[times.size() * 9 / 10];
-  if (options.profile) {
+  if (profile) {
     result.plan = model.profile(inputs, result.runs);
     result.peaks = peaks_of(result.plan);
   }
@@ -104,7 +93,13 @@ Benchmark time_model(const BenchArguments& options) {
 }
 
 void bench(const BenchArguments& options) {
-  const Benchmark result = time_model(options);
+  const Stopwatch loading;
+  const Model model = Model::load(options.model.path, options.model.load);
+  const double load_ms = loading.milliseconds();
+  Benchmark result =
+      time_model(model, input_shapes(model.inputs(), options.shapes), options.profile);
+  result.model = options.model.path;
+  result.load_ms = load_ms;
   options.model.json ? print_json(result) : print_text(result);
 }
 

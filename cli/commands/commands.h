@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -58,8 +59,10 @@ struct CompareArguments {
 
 /// Reports a bad input and goes on to the next. Returns whether all were good.
 bool run(const RunArguments& options);
-/// Runs the model on random input for about a second.
-Benchmark time_model(const BenchArguments& options);
+/// The same in each call.
+std::vector<Tensor> random_inputs(const Model& model, const std::map<std::string, Shape>& shapes);
+/// Runs the model on those for about a second. The file and the time to load are left empty.
+Benchmark time_model(const Model& model, const std::map<std::string, Shape>& shapes, bool profile);
 void bench(const BenchArguments& options);
 void explain(const ExplainArguments& options);
 /// Returns whether all tensors agree.

@@ -6,6 +6,7 @@
 #include "data/files.h"
 #include "data/npy.h"
 #include "dwell/error.h"
+#include "inspect/files.h"
 #include "inspect/trace.h"
 #include "report/report.h"
 #include "report/terminal.h"
@@ -114,12 +115,12 @@ Difference measure(const FileTensor& tensor, const Reading& ours, const Tensor& 
 bool compare(const CompareArguments& options) {
   if (!(options.tolerance.value_or(0) >= 0)) throw UsageError("--tolerance must not be negative");
   const LoadOptions& load = options.model.load;
-  const Model model = Model::load(options.model.path, load);
+  const Model model = load_keeping_files(options.model.path, load);
   const std::vector<Tensor> inputs = read_inputs(options, model);
   // A profile checks the inputs, and names the steps.
   Comparison comparison{
       .plan = model.profile(inputs, 1), .precision = load.precision, .against = options.against};
-  const Tracer tracer(options.model.path, inputs);
+  const Tracer tracer(model, inputs);
 
   const std::string family = options.against.substr(0, options.against.find(':'));
   const bool is_device =
@@ -132,9 +133,9 @@ bool compare(const CompareArguments& options) {
   }
   const LoadOptions other{
       .device = options.against, .threads = load.threads, .memory_limit = load.memory_limit};
-  Readings theirs =
-      is_device ? tracer.as_run(other) : read_folder(options.against, tracer, comparison.skipped);
-  Readings ours = tracer.as_run(load);
+  Readings theirs = is_device ? tracer.as_run(load_keeping_files(files_of(model), other))
+                              : read_folder(options.against, tracer, comparison.skipped);
+  Readings ours = tracer.as_run(model);
 
   // What either plan hides, inside a fused step or by a pass, has to be asked for.
   std::vector<const FileTensor*> hidden;

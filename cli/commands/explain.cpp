@@ -1,13 +1,17 @@
 #include "commands/commands.h"
 #include "commands/shapes.h"
+#include "commands/stopwatch.h"
 #include "data/files.h"
 #include "dwell/error.h"
+#include "inspect/files.h"
 #include "report/report.h"
 
 namespace dwell::cli {
 
 void explain(const ExplainArguments& options) {
-  const Model model = Model::load(options.model.path, options.model.load);
+  const Stopwatch loading;
+  const Model model = load_keeping_files(options.model.path, options.model.load);
+  const double load_ms = loading.milliseconds();
   const std::map<std::string, Shape> shapes = input_shapes(model.inputs(), options.shapes);
   const Explanation plan = model.explain(shapes);
   if (!options.html.empty()) {
@@ -15,11 +19,10 @@ void explain(const ExplainArguments& options) {
         std::filesystem::equivalent(options.html, options.model.path)) {
       throw InputError("--html would overwrite the model");
     }
-    std::vector<Shape> in_order;
-    for (const TensorInfo& input : model.inputs()) in_order.push_back(shapes.at(input.name));
-    const Inspection inspection = inspect(options.model.path, options.model.load, in_order);
-    const Benchmark timed = time_model({options.model, options.shapes, /*profile=*/true});
-    write_file(options.html, make_page(timed, inspection));
+    Benchmark timed = time_model(model, shapes, /*profile=*/true);
+    timed.model = options.model.path;
+    timed.load_ms = load_ms;
+    write_file(options.html, make_page(timed, inspect(model, random_inputs(model, shapes))));
   }
   options.model.json ? print_json(model, plan) : print_text(model, plan);
 }

@@ -7,7 +7,7 @@
 #include "commands/read_ahead.h"
 #include "data/files.h"
 #include "dwell/error.h"
-#include "inspect/probe.h"
+#include "inspect/queries.h"
 #include "report/progress.h"
 #include "report/terminal.h"
 
@@ -72,7 +72,7 @@ size_t batch_size(const RunArguments& options, const Model& model, size_t files)
                               std::holds_alternative<std::string>(input.shape.front());
   // Drawing needs the photos themselves, which may be large.
   if (files < 2 || !has_free_batch || !options.draw.empty()) return 1;
-  if (!keeps_images_apart(open_model(options.model.path), options.model.load.outputs)) return 1;
+  if (!keeps_images_apart(model)) return 1;
   return options.model.load.device == "cpu" ? kCpuBatch : kGpuBatch;
 }
 

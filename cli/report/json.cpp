@@ -127,6 +127,7 @@ Json describe(const Benchmark& benchmark) {
     for (const StepInfo& step : benchmark.plan.steps) {
       Json& entry = json["steps"].emplace_back(describe(step));
       entry["ms"] = step.milliseconds;
+      entry["estimate_ms"] = step.estimate;
       entry["floor_ms"] = benchmark.floor_ms(step);
     }
   }

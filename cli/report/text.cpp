@@ -58,18 +58,22 @@ void print_profile(const Benchmark& benchmark) {
   double total_floor = 0;
   for (const StepInfo& step : benchmark.plan.steps) {
     total.milliseconds += step.milliseconds;
+    for (const auto& [term, milliseconds] : step.estimate) total.estimate[term] += milliseconds;
     total.multiply_adds += step.multiply_adds;
     total.bytes += step.bytes;
     total_floor += benchmark.floor_ms(step);
   }
 
-  Table table("rrrrrrrlll");
-  table.add({"#", "us", "%", "floor", "GMA/s", "kB", "GB/s", "type", "output", "kernel"});
+  Table table("rrrrrrrrlll");
+  table.add({"#", "us", "est.", "%", "floor", "GMA/s", "kB", "GB/s", "type", "output", "kernel"});
   const auto add = [&](const std::string& number, const StepInfo& step, double floor_ms) {
     const auto giga_per_second = [&](int64_t count) {
       return count > 0 ? fixed(static_cast<double>(count) / step.milliseconds / 1e6, 1) : "-";
     };
+    double estimate_ms = 0;
+    for (const auto& term : step.estimate) estimate_ms += term.second;
     table.add({number, fixed(1e3 * step.milliseconds, 1),
+               estimate_ms > 0 ? fixed(1e3 * estimate_ms, 1) : "-",
                fixed(100 * step.milliseconds / total.milliseconds, 1),
                floor_ms > 0 ? fixed(1e3 * floor_ms, 1) : "-", giga_per_second(step.multiply_adds),
                fixed(static_cast<double>(step.bytes) / 1e3, 0), giga_per_second(step.bytes),

@@ -34,4 +34,10 @@ class DeviceError : public Error {
   using Error::Error;
 };
 
+/// The run's deadline passed, or it was stopped. The model works on.
+class CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace dwell

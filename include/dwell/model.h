@@ -1,10 +1,14 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <variant>
 #include <vector>
@@ -30,6 +34,18 @@ struct LoadOptions {
   int64_t memory_limit = 0;
 };
 
+struct RunOptions {
+  /// Tensors that receive the outputs of these names. Each must have its output's type and shape.
+  /// After a run that fails, their elements are unspecified.
+  std::map<std::string, Tensor> out;
+  /// Counts from the call.
+  std::optional<std::chrono::duration<double>> timeout;
+  std::stop_token stop;
+  /// Called on the running thread about ten times a second, and stops the run by returning true.
+  /// It must not throw.
+  std::function<bool()> is_interrupted;
+};
+
 /// A size, or the name of a free dimension.
 using Dimension = std::variant<int64_t, std::string>;
 
@@ -47,14 +63,17 @@ struct StepInfo {
   std::string layout;
   /// The file's nodes that the step covers.
   std::vector<std::string> nodes;
-  /// Why the step runs in float in a quantized model, or on a reference kernel.
+  /// Why the step runs in float in a quantized model, on a reference kernel, or has no kernel yet.
   std::string note;
+  /// -1 for a size that only a run finds out.
   Shape output_shape;
   int64_t multiply_adds = 0;
   /// Activations and weights that the step reads and writes.
   int64_t bytes = 0;
   /// The median time. Only `Model::profile` measures it.
   double milliseconds = 0;
+  /// The cost model's estimate of it, in milliseconds for each of its terms. Only in a profile.
+  std::map<std::string, double> estimate;
 };
 
 struct Explanation {
@@ -74,6 +93,8 @@ struct DeviceInfo {
   std::string description;
 };
 
+class CompiledModel;
+
 /// A loaded network. Copies share it, and any number of threads may run it at once.
 class Model {
  public:
@@ -84,9 +105,15 @@ class Model {
   const std::vector<TensorInfo>& outputs() const;
   const Metadata& metadata() const;
 
-  std::map<std::string, Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+  /// Throws `CancelledError` if the options stop it.
+  std::map<std::string, Tensor> run(const std::map<std::string, Tensor>& inputs,
+                                    const RunOptions& options = {}) const;
   /// Takes and returns tensors in the order of `inputs()` and `outputs()`.
-  std::vector<Tensor> operator()(std::span<const Tensor> inputs) const;
+  std::vector<Tensor> operator()(std::span<const Tensor> inputs,
+                                 const RunOptions& options = {}) const;
+  /// Runs on a thread of its own. The future's destructor waits for it.
+  [[nodiscard]] std::future<std::map<std::string, Tensor>> run_async(
+      std::map<std::string, Tensor> inputs, RunOptions options = {}) const;
 
   /// The plan for inputs of these shapes. Inputs without a free dimension may be left out.
   Explanation explain(const std::map<std::string, Shape>& shapes = {}) const;
@@ -94,10 +121,9 @@ class Model {
   Explanation profile(std::span<const Tensor> inputs, int runs) const;
 
  private:
-  friend struct LoadedModel;
-  class Impl;
-  explicit Model(std::shared_ptr<Impl> impl);
-  std::shared_ptr<Impl> impl_;
+  friend CompiledModel;
+  explicit Model(std::shared_ptr<const CompiledModel> compiled);
+  std::shared_ptr<const CompiledModel> compiled_;
 };
 
 /// The devices that can start on this machine.

@@ -6,12 +6,13 @@ model = dwell.load("mobilenet.onnx")
 scores = model(image)
 """
 
-from dwell._core import DeviceError, Error, InputError, ModelError, UnsupportedError
+from dwell._core import CancelledError, DeviceError, Error, InputError, ModelError, UnsupportedError
 from dwell._devices import devices
 from dwell._model import Metadata, Model, Quantization, TensorInfo, load
 from dwell._preprocess import preprocess
 
 __all__ = [
+    "CancelledError",
     "DeviceError",
     "Error",
     "InputError",

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from dwell import _core
 from dwell._devices import load_packaged_nvrtc
@@ -98,6 +99,19 @@ class Model(_core.Model):
         labels, mean, std, properties = self._metadata()
         return Metadata(tuple(labels), tuple(mean), tuple(std), properties)
 
+    async def run_async(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        out: Mapping[str, Any] | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, NDArray[Any]]:
+        """As `run`, on the event loop's executor. Cancelling the awaiting task stops the run."""
+        # asyncio takes longer to import than all the rest.
+        from dwell._asynchronous import run_in_executor
+
+        return await run_in_executor(self, inputs, out, timeout)
+
     def explain(self, shapes: Mapping[str, Sequence[int]] | None = None) -> dict[str, Any]:
         """The plan for inputs of these shapes. Inputs without a free dimension may be left out."""
         return self._explain({name: _sizes(name, shape) for name, shape in (shapes or {}).items()})
@@ -106,8 +120,8 @@ class Model(_core.Model):
         name, contents, weights = self._files()
         state = {
             "name": name,
-            "contents": contents.tobytes(),
-            "weights": {location: data.tobytes() for location, data in weights.items()},
+            "contents": contents,
+            "weights": weights,
             "options": asdict(self._options),
         }
         return _unpickle, (_PICKLE_VERSION, state)
@@ -119,7 +133,9 @@ class Model(_core.Model):
         options = replace(self._options, **changes)
         if options == self._options and not input_shapes:
             return self
-        return _from_files(*self._files(), options, input_shapes)
+        model = Model(source=self, options=options.prepare(), input_shapes=input_shapes or {})
+        model._options = options
+        return model
 
 
 def load(
@@ -152,13 +168,9 @@ def load(
 
 
 def _from_files(
-    name: str,
-    contents: "_core._Contents",
-    weights: Mapping[str, "_core._Contents"],
-    options: _Options,
-    input_shapes: Mapping[int, Sequence[int]] | None = None,
+    name: str, contents: bytes, weights: Mapping[str, bytes], options: _Options
 ) -> Model:
-    model = Model(name, contents, weights, options.prepare(), input_shapes or {})
+    model = Model(name, contents, weights, options.prepare())
     model._options = options
     return model
 

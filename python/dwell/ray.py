@@ -72,17 +72,16 @@ class Predictor:
         arrays = [np.expand_dims(sample, 0) for sample in row]
         outputs = self._run(arrays)
         if self._batched_outputs is None:
-            self._batched_outputs = _outputs_with_batch_axis(self._model, arrays)
+            self._batched_outputs = _outputs_with_batch_axis(self._model)
         return outputs | {name: outputs[name].squeeze(0) for name in self._batched_outputs}
 
 
-def _outputs_with_batch_axis(model: dwell.Model, arrays: Sequence[NDArray[Any]]) -> list[str]:
+def _outputs_with_batch_axis(model: dwell.Model) -> list[str]:
     """Those whose first dimension is an input's, by Dwell's reckoning or by the file's word."""
     batch = {info.shape[0] for info in model.inputs}
     declared = {entry["name"]: entry["signature"] for entry in model._declaration()["outputs"]}
-    plan = model.explain({i.name: x.shape for i, x in zip(model.inputs, arrays, strict=True)})
     # Exporters call a count of detections the batch, too.
-    if any(step["kernel"] == "reference_tail" for step in plan["steps"]):
+    if model._is_sized_by_values():
         declared = {}
     return [
         info.name

@@ -38,8 +38,8 @@ std::string_view formats_of(Kind kind) {
 /// Keeps an object's memory alive and in place.
 class Buffer {
  public:
-  explicit Buffer(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+  Buffer(nb::handle object, int flags) {
+    if (PyObject_GetBuffer(object.ptr(), &view_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | flags) != 0) {
       PyErr_Clear();
       view_ = {};
     }
@@ -62,10 +62,10 @@ class Buffer {
   Py_buffer view_{};
 };
 
-std::optional<Tensor> view(nb::handle array, DType dtype) {
+std::optional<Tensor> view(nb::handle array, DType dtype, int flags = 0) {
   // Spares a CUDA array the cost of an exception.
   if (PyObject_CheckBuffer(array.ptr()) == 0) return std::nullopt;
-  const auto buffer = std::make_shared<Buffer>(array);
+  const auto buffer = std::make_shared<Buffer>(array, flags);
   if (!buffer->holds(dtype)) return std::nullopt;
   return Tensor(dtype, buffer->shape(), {buffer, buffer->data()});
 }
@@ -105,7 +105,7 @@ bool is_on_cuda(nb::handle object) {
              nb::int_(nb::device::cuda::value));
 }
 
-Tensor view_on_cuda(nb::handle object, const TensorInfo& info) {
+Tensor view_on_cuda(nb::handle object, const TensorInfo& info, const std::string& role) {
   // DLPack's number for the default stream, which the producer then orders after its own.
   constexpr int kDefaultStream = 1;
   const nb::dict keywords;
@@ -114,7 +114,7 @@ Tensor view_on_cuda(nb::handle object, const TensorInfo& info) {
   const auto array = std::make_shared<nb::ndarray<nb::ro, nb::c_contig>>();
   if (!nb::try_cast(capsule, *array, /*convert=*/false) ||
       array->dtype() != dlpack_type(info.dtype)) {
-    throw InputError("input '" + info.name + "' must be a contiguous array of " +
+    throw InputError(role + " '" + info.name + "' must be a contiguous array of " +
                      std::string(name_of(info.dtype)));
   }
   return Tensor(info.dtype, {array->shape_ptr(), array->shape_ptr() + array->ndim()},
@@ -138,7 +138,15 @@ Tensor copy(nb::handle object, const TensorInfo& info) {
 Tensor to_tensor(nb::handle array, const TensorInfo& info) {
   std::optional<Tensor> tensor = view(array, info.dtype);
   if (tensor) return std::move(*tensor);
-  return is_on_cuda(array) ? view_on_cuda(array, info) : copy(array, info);
+  return is_on_cuda(array) ? view_on_cuda(array, info, "input") : copy(array, info);
+}
+
+Tensor view_output(nb::handle array, const TensorInfo& info) {
+  std::optional<Tensor> tensor = view(array, info.dtype, PyBUF_WRITABLE);
+  if (tensor) return std::move(*tensor);
+  if (is_on_cuda(array)) return view_on_cuda(array, info, "out");
+  throw InputError("out '" + info.name + "' must be a writable, contiguous array of " +
+                   std::string(name_of(info.dtype)));
 }
 
 nb::object to_array(Tensor tensor) {

@@ -12,6 +12,9 @@ namespace dwell::python {
 /// Destroy the result with the GIL held.
 Tensor to_tensor(nanobind::handle array, const TensorInfo& info);
 
+/// Views an array that a run is to fill. It is never copied. Destroy the result with the GIL held.
+Tensor view_output(nanobind::handle array, const TensorInfo& info);
+
 /// A NumPy array that shares the tensor's elements, or on CUDA an object with `__dlpack__`.
 nanobind::object to_array(Tensor tensor);
 

@@ -1,27 +1,45 @@
 #include "callable.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "arrays.h"
 #include "dwell/error.h"
 #include "gil.h"
+#include "signals.h"
 #include "text.h"
 
 namespace dwell::python {
 
-Callable::Callable(LoadedModel loaded)
-    : model_(std::move(loaded.model)), file_(std::move(loaded.file)) {
+namespace {
+
+std::optional<nb::dict> as_dict(nb::handle mapping) {
+  if (!nb::isinstance<nb::dict>(mapping) && !nb::hasattr(mapping, "keys")) return std::nullopt;
+  nb::dict copy;
+  copy.update(mapping);
+  return copy;
+}
+
+std::optional<std::chrono::duration<double>> to_timeout(nb::handle timeout) {
+  if (timeout.is_none()) return std::nullopt;
+  double seconds = 0;
+  if (!nb::try_cast(timeout, seconds)) throw InputError("the timeout must be a number of seconds");
+  return std::chrono::duration<double>(seconds);
+}
+
+}  // namespace
+
+Callable::Callable(Model model) : model_(std::move(model)) {
   for (const TensorInfo& input : model_.inputs()) input_names_.push_back(to_str(input.name));
   for (const TensorInfo& output : model_.outputs()) output_names_.push_back(to_str(output.name));
 }
 
-nb::dict Callable::run(nb::handle inputs) const {
-  nb::dict arrays;
-  if (!nb::isinstance<nb::dict>(inputs) && !nb::hasattr(inputs, "keys")) {
-    reject("run() takes a dict from names to arrays");
-  }
-  arrays.update(inputs);
+nb::dict Callable::run(nb::handle inputs, nb::handle out, nb::handle timeout,
+                       std::stop_token stop) const {
+  const std::optional<nb::dict> named = as_dict(inputs);
+  if (!named) reject("run() takes a dict from names to arrays");
+  const nb::dict& arrays = *named;
   check_names(arrays);
 
   std::vector<Tensor> tensors;
@@ -29,10 +47,17 @@ nb::dict Callable::run(nb::handle inputs) const {
   for (size_t index = 0; index < input_names_.size(); ++index) {
     tensors.push_back(to_tensor(arrays[input_names_[index]], model_.inputs()[index]));
   }
-  std::vector<Tensor> outputs = compute(tensors);
+  const std::optional<nb::dict> given = out.is_none() ? std::nullopt : as_dict(out);
+  if (!given && !out.is_none()) throw InputError("out must be a dict from names to arrays");
+  RunOptions options{.timeout = to_timeout(timeout), .stop = std::move(stop)};
+  if (given) options.out = view_outputs(*given);
+
+  std::vector<Tensor> outputs = compute(tensors, options);
   nb::dict result;
   for (size_t index = 0; index < outputs.size(); ++index) {
-    result[output_names_[index]] = to_array(std::move(outputs[index]));
+    const nb::object& name = output_names_[index];
+    result[name] = given && given->contains(name) ? nb::object((*given)[name])
+                                                  : to_array(std::move(outputs[index]));
   }
   return result;
 }
@@ -47,15 +72,36 @@ nb::object Callable::call(const nb::args& inputs) const {
   for (const nb::handle array : inputs) {
     tensors.push_back(to_tensor(array, model_.inputs()[tensors.size()]));
   }
-  std::vector<Tensor> outputs = compute(tensors);
+  RunOptions options;
+  std::vector<Tensor> outputs = compute(tensors, options);
   if (outputs.size() == 1) return to_array(std::move(outputs.front()));
   nb::list result;
   for (Tensor& output : outputs) result.append(to_array(std::move(output)));
   return nb::tuple(result);
 }
 
-std::vector<Tensor> Callable::compute(const std::vector<Tensor>& inputs) const {
-  return without_gil([&] { return model_(inputs); });
+std::vector<Tensor> Callable::compute(const std::vector<Tensor>& inputs,
+                                      RunOptions& options) const {
+  if (is_main_thread()) options.is_interrupted = has_handler_raised;
+  try {
+    return without_gil([&] { return model_(inputs, options); });
+  } catch (const Error&) {
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    throw;
+  }
+}
+
+std::map<std::string, Tensor> Callable::view_outputs(const nb::dict& out) const {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& [key, array] : out) {
+    const auto matches = [&, wanted = key](nb::handle name) { return name.equal(wanted); };
+    const auto found = std::ranges::find_if(output_names_, matches);
+    if (found == output_names_.end())
+      throw InputError("the model has no output '" + from_str(key) + "'");
+    const TensorInfo& info = model_.outputs()[found - output_names_.begin()];
+    tensors[info.name] = view_output(array, info);
+  }
+  return tensors;
 }
 
 void Callable::reject(const std::string& problem) const {

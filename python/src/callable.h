@@ -2,9 +2,10 @@
 
 #include <nanobind/nanobind.h>
 
+#include <stop_token>
 #include <vector>
 
-#include "runtime/loaded_model.h"
+#include "dwell/model.h"
 
 namespace dwell::python {
 
@@ -12,21 +13,22 @@ namespace dwell::python {
 /// executes no Python code and makes no strings.
 class Callable {
  public:
-  explicit Callable(LoadedModel loaded);
+  explicit Callable(Model model);
 
   const Model& model() const { return model_; }
-  const ModelFile& file() const { return file_; }
-  nanobind::dict run(nanobind::handle inputs) const;
+  /// `out` and `timeout` may be None.
+  nanobind::dict run(nanobind::handle inputs, nanobind::handle out, nanobind::handle timeout,
+                     std::stop_token stop) const;
   /// Returns one array, or a tuple if the model has several outputs.
   nanobind::object call(const nanobind::args& inputs) const;
 
  private:
-  std::vector<Tensor> compute(const std::vector<Tensor>& inputs) const;
+  std::vector<Tensor> compute(const std::vector<Tensor>& inputs, RunOptions& options) const;
   [[noreturn]] void reject(const std::string& problem) const;
   void check_names(const nanobind::dict& inputs) const;
+  std::map<std::string, Tensor> view_outputs(const nanobind::dict& out) const;
 
   Model model_;
-  ModelFile file_;
   std::vector<nanobind::object> input_names_;
   std::vector<nanobind::object> output_names_;
 };

@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include "dwell/model.h"
-#include "runtime/loaded_model.h"
+#include "inspect/files.h"
 
 namespace dwell::python {
 

@@ -9,9 +9,11 @@
 #include "describe.h"
 #include "dwell/dwell.h"
 #include "gil.h"
+#include "inspect/files.h"
 #include "inspect/messages.h"
-#include "inspect/probe.h"
+#include "inspect/queries.h"
 #include "preprocess.h"
+#include "signals.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -49,6 +51,8 @@ void bind_errors(nb::module_& module) {
                          "An input or an option has the wrong name, shape, type or value.");
   bind_error<DeviceError>(module, "DeviceError", base,
                           "The device cannot start, or cannot do what was asked.");
+  bind_error<CancelledError>(module, "CancelledError", base,
+                             "The run's deadline passed, or it was stopped.");
 }
 
 void make_options(LoadOptions* self, const std::string& device, int threads,
@@ -62,7 +66,7 @@ void make_options(LoadOptions* self, const std::string& device, int threads,
 void load_path(Callable* self, const nb::bytes& path, const LoadOptions& options) {
   const std::string name(path.c_str(), path.size());
   if (name.find('\0') != std::string::npos) throw ModelError("a path cannot hold a null byte");
-  new (self) Callable(without_gil([&] { return LoadedModel::from(name, options); }));
+  new (self) Callable(without_gil([&] { return load_keeping_files(name, options); }));
 }
 
 Tensor to_bytes(nb::handle contents) {
@@ -70,22 +74,33 @@ Tensor to_bytes(nb::handle contents) {
 }
 
 void load_files(Callable* self, const nb::str& name, nb::handle contents, const nb::dict& weights,
-                const LoadOptions& options, const std::map<int64_t, Shape>& input_shapes) {
+                const LoadOptions& options) {
   // This outlives the copy, so that the buffers are released with the GIL held if loading fails.
-  ModelFile file{.bytes = to_bytes(contents), .name = from_str(name), .input_shapes = input_shapes};
+  ModelFile file{.bytes = to_bytes(contents), .name = from_str(name)};
   for (const auto& [location, bytes] : weights) {
     file.weight_files[from_str(location)] = to_bytes(bytes);
   }
-  new (self) Callable(without_gil([&] { return LoadedModel::from(file, options); }));
+  new (self) Callable(without_gil([&] { return load_keeping_files(file, options); }));
+}
+
+ModelFile read_files(const Callable& self) {
+  return without_gil([&] { return files_of(self.model()); });
+}
+
+void load_again(Callable* self, const Callable& source, const LoadOptions& options,
+                const std::map<int64_t, Shape>& input_shapes) {
+  ModelFile file = read_files(source);
+  file.input_shapes = input_shapes;
+  new (self) Callable(without_gil([&] { return load_keeping_files(file, options); }));
 }
 
 /// The first three arguments of `load_files`.
 nb::tuple files(const Callable& self) {
+  const ModelFile file = read_files(self);
+  const auto copy = [](const Tensor& bytes) { return nb::bytes(bytes.data(), bytes.size()); };
   nb::dict weights;
-  for (const auto& [location, bytes] : self.file().weight_files) {
-    weights[to_str(location)] = to_array(bytes);
-  }
-  return nb::make_tuple(to_str(self.file().name.native()), to_array(self.file().bytes), weights);
+  for (const auto& [location, bytes] : file.weight_files) weights[to_str(location)] = copy(bytes);
+  return nb::make_tuple(to_str(file.name.native()), copy(file.bytes), weights);
 }
 
 nb::dict explain(const Callable& self, const nb::dict& shapes) {
@@ -98,24 +113,33 @@ nb::dict explain(const Callable& self, const nb::dict& shapes) {
   return describe(without_gil([&] { return self.model().explain(sizes); }));
 }
 
-bool splits_into_rows(const Callable& self) {
-  std::vector<std::string> outputs;
-  for (const TensorInfo& info : self.model().outputs()) outputs.push_back(info.name);
-  return keeps_images_apart(self.file(), outputs);
-}
-
 void bind(nb::module_& module) {
   // A daemon thread may still hold a model when the interpreter exits.
   nb::set_leak_warnings(false);
   bind_errors(module);
   bind_preprocess(module);
+  find_main_thread();
+  nb::class_<std::stop_source>(module, "Stop")
+      .def(nb::init<>())
+      .def("request", &std::stop_source::request_stop);
   nb::class_<LoadOptions>(module, "LoadOptions").def("__init__", &make_options);
   nb::class_<Callable>(module, "Model")
       .def("__init__", &load_path, nb::kw_only(), "path"_a, "options"_a)
-      .def("__init__", &load_files, "name"_a, "contents"_a, "weights"_a, "options"_a,
-           "input_shapes"_a)
-      .def("run", &Callable::run, "inputs"_a.none(),
-           "Runs the model on a dict of named arrays, and returns its outputs by name.")
+      .def("__init__", &load_files, "name"_a, "contents"_a, "weights"_a, "options"_a)
+      .def("__init__", &load_again, nb::kw_only(), "source"_a, "options"_a, "input_shapes"_a)
+      .def(
+          "run",
+          [](const Callable& self, nb::handle inputs, nb::handle out, nb::handle timeout) {
+            return self.run(inputs, out, timeout, {});
+          },
+          "inputs"_a.none(), nb::kw_only(), "out"_a = nb::none(), "timeout"_a = nb::none(),
+          "Runs the model on a dict of named arrays, and returns its outputs by name. `out` holds "
+          "arrays to fill, by name. After `timeout` seconds it raises CancelledError.")
+      .def(
+          "_run_until",
+          [](const Callable& self, const std::stop_source& stop, nb::handle inputs, nb::handle out,
+             nb::handle timeout) { return self.run(inputs, out, timeout, stop.get_token()); },
+          "stop"_a, "inputs"_a.none(), "out"_a.none(), "timeout"_a.none())
       .def("__call__", &Callable::call,
            "Runs the model on arrays in the order of `inputs`. Returns one array, or a tuple.")
       .def("_inputs", [](const Callable& self) { return describe(self.model().inputs()); })
@@ -123,8 +147,11 @@ void bind(nb::module_& module) {
       .def("_metadata", [](const Callable& self) { return describe(self.model().metadata()); })
       .def("_files", &files)
       .def("_declaration",
-           [](const Callable& self) { return describe(declaration_of(self.file())); })
-      .def("_keeps_images_apart", &splits_into_rows)
+           [](const Callable& self) { return describe(declaration_of(read_files(self))); })
+      .def("_keeps_images_apart",
+           [](const Callable& self) { return keeps_images_apart(self.model()); })
+      .def("_is_sized_by_values",
+           [](const Callable& self) { return is_sized_by_values(self.model()); })
       .def("_explain", &explain);
   module.def(
       "devices", [] { return describe(without_gil([] { return devices(); })); },

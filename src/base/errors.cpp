@@ -11,6 +11,8 @@ void rethrow_in(const std::string& context) {
     fail<InputError>(context, ": ", error.what());
   } catch (const DeviceError& error) {
     fail<DeviceError>(context, ": ", error.what());
+  } catch (const CancelledError&) {
+    throw;
   } catch (const Error& error) {
     fail<ModelError>(context, ": ", error.what());
   }

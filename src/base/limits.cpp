@@ -40,6 +40,10 @@ void MemoryLimit::release(int64_t bytes) noexcept {
   if (MemoryLimit* const self = innermost_limit) self->used_ -= std::min(bytes, self->used_);
 }
 
+int64_t MemoryLimit::bytes() {
+  return innermost_limit != nullptr ? innermost_limit->limit_ : INT64_MAX;
+}
+
 void MemoryLimit::check(int64_t bytes) {
   const MemoryLimit* const self = innermost_limit;
   if (self != nullptr && bytes > self->limit_) refuse_bytes(bytes, self->limit_);

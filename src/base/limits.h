@@ -27,6 +27,8 @@ class MemoryLimit {
   /// Counts bytes that are about to be allocated, or throws `DeviceError`.
   static void claim(int64_t bytes);
   static void release(int64_t bytes) noexcept;
+  /// The limit, or the largest number outside of any.
+  static int64_t bytes();
   /// Throws unless this much could be allocated if nothing else were.
   static void check(int64_t bytes);
   /// Throws if one node takes more multiply-adds than a product of the largest matrices that fit.

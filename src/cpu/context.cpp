@@ -15,19 +15,23 @@ Tensor Context::packed(const Node& node, Shape form, const std::function<Tensor(
 
 Tensor Context::find_or_pack(const Node& node, Shape form,
                              const std::function<Tensor(Slab&)>& pack) {
-  Entry entry{.op = node.op};
-  std::vector<const void*> identity = {node.op.get()};
-  for (const Value* input : {node.input(Conv::kWeights), node.input(Conv::kBias)}) {
+  const std::array inputs = {node.input(Conv::kWeights), node.input(Conv::kBias)};
+  std::array<const void*, 3> identity = {node.op.get()};
+  for (size_t index = 1; const Value* input : inputs) {
+    const void*& address = identity.at(index++);
     if (input == nullptr || !input->constant) continue;
     // No later plan could find the entry, which would stay for as long as the model.
     if (input->is_specialized) return pack(slab_);
-    entry.constants.push_back(*input->constant);
-    identity.push_back(input->constant->data());
+    address = input->releasable ? input->releasable.get() : input->constant->data();
   }
-  auto key = std::make_tuple(std::move(identity), node.label(), std::move(form));
+  auto key =
+      std::tuple(identity, node.sources.empty() ? "" : node.sources.front(), std::move(form));
   auto found = entries_.find(key);
   if (found == entries_.end()) {
-    entry.packed = pack(slab_);
+    Entry entry{.packed = pack(slab_), .op = node.op, .releasable = inputs[0]->releasable};
+    for (const Value* input : inputs) {
+      if (input != nullptr && input->constant) entry.constants.push_back(*input->constant);
+    }
     found = entries_.emplace(std::move(key), std::move(entry)).first;
   }
   return found->second.packed;

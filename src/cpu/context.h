@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <tuple>
@@ -17,7 +18,9 @@ class Context {
   Context(TargetSet targets, int threads) : targets_(targets), threads_(threads) {}
 
   const TargetSet& targets() const { return targets_; }
+  /// Those of the plan that is being prepared.
   int threads() const { return threads_; }
+  void set_threads(int threads) { threads_ = threads; }
 
   /// The node's weights and bias as `pack` lays them out, made once for all plans. `form` tells
   /// apart the different packings of one node.
@@ -31,6 +34,7 @@ class Context {
     /// Alive, so that their addresses in the key stay theirs.
     std::shared_ptr<const Op> op;
     std::vector<Tensor> constants;
+    std::shared_ptr<ReleasableWeights> releasable;
   };
 
   Tensor find_or_pack(const Node& node, Shape form, const std::function<Tensor(Slab&)>& pack);
@@ -38,7 +42,8 @@ class Context {
   TargetSet targets_;
   int threads_;
   Slab slab_;
-  std::map<std::tuple<std::vector<const void*>, std::string, Shape>, Entry> entries_;
+  /// Nodes that share all their constants may still differ in their scales, but then also in name.
+  std::map<std::tuple<std::array<const void*, 3>, std::string, Shape>, Entry> entries_;
   int64_t bytes_handed_out_ = 0;
 };
 

@@ -1,52 +1,71 @@
 #include "cpu/device.h"
 
 #include <algorithm>
-#include <mutex>
 
 #include "base/errors.h"
 #include "cpu/allocation.h"
 #include "cpu/chain/fusion.h"
+#include "cpu/chain/schedule.h"
+#include "cpu/conv/matrix_pack.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
-#include "platform/caches.h"
 
 namespace dwell::cpu {
 namespace {
 
-/// All of it, as an arena's tensors are not all in use at once.
-constexpr int64_t kL2Bytes = 2 * kCaches.l2_bytes;
-
 class CpuDevice final : public Device {
  public:
-  CpuDevice(TargetSet targets, int threads, Oversubscription oversubscription)
+  CpuDevice(TargetSet targets, int threads, CoreBudget budget)
       : owned_kernels_(make_kernels(targets)),
         context_(targets, threads),
-        oversubscription_(oversubscription) {
+        threads_(threads),
+        budget_(budget) {
     for (const auto& kernel : owned_kernels_) kernels_.push_back(kernel.get());
   }
 
   std::string isa() const override { return std::string(context_.targets().isa()); }
-  int threads() const override { return context_.threads(); }
+  int threads() const override { return threads_; }
+  void lease(Team& team) const override { team.lease(threads_, budget_); }
   std::span<const dwell::Kernel* const> kernels() const override { return kernels_; }
-  std::optional<int64_t> cached_arena_bytes() const override { return threads() * kL2Bytes; }
-  void fuse(Plan& plan) const override { fuse_chains(plan, threads()); }
+  /// All of L2, as an arena's tensors are not all in use at once.
+  std::optional<int64_t> cached_arena_bytes() const override {
+    return static_cast<int64_t>(2 * kMachine.l2_bytes);
+  }
+  void adopt_weights(Graph& graph) const override { make_weights_releasable(graph); }
+  void fuse(Plan& plan) const override { fuse_chains(plan); }
   std::string why_apart(const Plan& plan, size_t step) const override {
-    return why_unchained(plan, step, threads());
+    return why_unchained(plan, step);
+  }
+
+  CostSplit estimate(const Plan& plan, size_t step) const override {
+    const Call& call = plan.steps[step].calls[0];
+    if (is_stage(call)) {
+      const std::vector<Link> links = links_of(plan.steps[step], plan);
+      const Schedule schedule = schedule_chain(links, plan.threads);
+      return split_cost(kMachine, kCostTerms, [&](const Machine& machine) {
+        return estimate_chain(links, schedule, plan.threads, machine);
+      });
+    }
+    if (call.kernel == kernels_.back()) return {};
+    const double cycles = call.kernel->cost({*call.node, call.layout, plan.precision});
+    const auto tasks = static_cast<double>(task_count(cycles, plan.threads));
+    return split_cost(kMachine, kCostTerms, [&](const Machine& machine) {
+      return (machine.arithmetic * cycles / tasks) + (tasks > 1 ? machine.barrier : 0);
+    });
   }
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
-    const std::scoped_lock lock(context_mutex_);
-    return make_executable(plan, context_, workspaces_, oversubscription_);
+    return make_executable(plan, context_, workspaces_);
   }
 
  private:
   KernelList owned_kernels_;
   std::vector<const dwell::Kernel*> kernels_;
-  std::mutex context_mutex_;
   Context context_;
   /// The memory of runs, shared by all the plans.
   BlockPool workspaces_{allocate_pages};
-  Oversubscription oversubscription_;
+  int threads_;
+  CoreBudget budget_;
 };
 
 /// Work that is split for more threads than can run repeats more of it, at the seams.
@@ -65,8 +84,9 @@ std::unique_ptr<Device> open_device(int threads, Precision precision,
   require<DeviceError>(precision != Precision::bf16 || targets.has(Target::avx512bf16),
                        "precision bf16 needs AVX-512 BF16, which this CPU (at ", targets.isa(),
                        ") does not offer");
-  return std::make_unique<CpuDevice>(targets, threads_to_plan_for(threads, oversubscription),
-                                     oversubscription);
+  threads = threads_to_plan_for(threads, oversubscription);
+  const int cores = threads > 1 ? std::clamp(usable_cores(), threads, kMaxThreads) : 1;
+  return std::make_unique<CpuDevice>(targets, threads, CoreBudget{cores, oversubscription});
 }
 
 std::string describe() {

@@ -5,13 +5,11 @@
 #include "cpu/context.h"
 #include "plan/block_pool.h"
 #include "plan/device.h"
-#include "platform/thread_count.h"
 
 namespace dwell::cpu {
 
 /// Prepares each step of `plan`. The plan and the workspaces must outlive the result.
 std::unique_ptr<Executable> make_executable(const Plan& plan, Context& context,
-                                            BlockPool& workspaces,
-                                            Oversubscription oversubscription);
+                                            BlockPool& workspaces);
 
 }  // namespace dwell::cpu

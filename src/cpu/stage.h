@@ -36,7 +36,7 @@ struct Footprint {
   bool channelwise = false;
   /// Areas start at multiples of this many channels, and end at one or at the last channel.
   int64_t channel_step = 1;
-  /// An area costs as much as one with a multiple of this many rows.
+  /// The same for rows. The last bits of a result may depend on which rows are made together.
   int64_t row_step = 1;
   /// The weights that every area reads again, if it spans all channels.
   int64_t weight_bytes = 0;
@@ -53,6 +53,7 @@ class StageKernel : public Kernel {
   using Kernel::Kernel;
   virtual Footprint footprint(const Call& call) const = 0;
   virtual std::unique_ptr<Stage> make_stage(const Call& call, Context& context) const = 0;
+  bool can_continue_chain() const final { return true; }
   /// A chain of this stage alone.
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const final;
 };

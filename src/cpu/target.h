@@ -1,25 +1,31 @@
 // A target is an instruction set with a vector width. Inner loops ("routines") are written once
 // over the vector layer and compiled for each target; everything around them is compiled once, and
-// reaches them through a table of function pointers.
+// reaches them through a table of function pointers. cmake/targets.cmake lists the targets.
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <cstdint>
 #include <string_view>
 
+#include "cpu/target_rows.h"
+
 namespace dwell::cpu {
 
-enum class Target : uint8_t {
-  portable,
-  avx2,
-  avxvnni,
-  avx512,
-  avx512half,  ///< AVX-512 VNNI on half-width vectors, for narrow layers
-  avx512vnni,
-  avx512bf16,
-  neon,
-  neondot,
-};
+#define DWELL_TARGET_NAME(name, ...) name,
+enum class Target : uint8_t { DWELL_TARGETS(DWELL_TARGET_NAME) };
+
+/// The kinds of source file that are compiled for each target. None for another architecture's.
+#define DWELL_TARGET_KINDS(name, lanes, product, cycles, kinds, ...) std::string_view(kinds),
+inline constexpr std::array kTargetKinds = {DWELL_TARGETS(DWELL_TARGET_KINDS)};
+
+enum class SourceKind : uint8_t { simd, dot, half, bf16 };
+
+constexpr bool is_compiled_for(size_t target, SourceKind kind) {
+  constexpr std::array kNames = {"simd", "dot", "half", "bf16"};
+  return kTargetKinds.at(target).find(kNames.at(static_cast<size_t>(kind))) !=
+         std::string_view::npos;
+}
 
 /// How a target multiplies unsigned 8-bit inputs by signed weights.
 enum class ByteProduct : uint8_t {
@@ -60,46 +66,34 @@ class TargetSet {
   /// narrowest first.
   template <class Visitor>
   void for_each_simd(Visitor visitor) const {
-    visit<Target::portable, Target::avx2, Target::avx512, Target::neon>(visitor);
+    visit<SourceKind::simd>(visitor);
   }
   /// The same for NAME.dot.cpp.
   template <class Visitor>
   void for_each_dot(Visitor visitor) const {
-    visit<Target::portable, Target::avx2, Target::avxvnni, Target::avx512, Target::avx512half,
-          Target::avx512vnni, Target::neon, Target::neondot>(visitor);
+    visit<SourceKind::dot>(visitor);
   }
   /// The same for NAME.half.cpp.
   template <class Visitor>
   void for_each_half(Visitor visitor) const {
-    visit<Target::avx512half>(visitor);
+    visit<SourceKind::half>(visitor);
   }
   /// The same for NAME.bf16.cpp.
   template <class Visitor>
   void for_each_bf16(Visitor visitor) const {
-    visit<Target::avx512bf16>(visitor);
+    visit<SourceKind::bf16>(visitor);
   }
 
  private:
-#ifdef __x86_64__
-  static constexpr Target kFirstBuilt = Target::portable;
-  static constexpr Target kLastBuilt = Target::avx512bf16;
-#elif defined(__aarch64__)
-  static constexpr Target kFirstBuilt = Target::neon;
-  static constexpr Target kLastBuilt = Target::neondot;
-#else
-  static constexpr Target kFirstBuilt = Target::portable;
-  static constexpr Target kLastBuilt = Target::portable;
-#endif
-
-  template <Target kFirst, Target... kRest, class Visitor>
+  template <SourceKind kKind, size_t kIndex = 0, class Visitor>
   void visit(Visitor& visitor) const {
-    if constexpr (kFirst >= kFirstBuilt && kFirst <= kLastBuilt) {
-      if (has(kFirst)) visitor.template operator()<kFirst>();
+    if constexpr (is_compiled_for(kIndex, kKind)) {
+      if (members_[kIndex]) visitor.template operator()<static_cast<Target>(kIndex)>();
     }
-    if constexpr (sizeof...(kRest) > 0) visit<kRest...>(visitor);
+    if constexpr (kIndex + 1 < kTargetKinds.size()) visit<kKind, kIndex + 1>(visitor);
   }
 
-  std::bitset<16> members_;
+  std::bitset<kTargetKinds.size()> members_;
 };
 
 }  // namespace dwell::cpu

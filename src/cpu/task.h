@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <span>
 
+#include "cpu/machine.h"
 #include "graph/descriptor.h"
-#include "platform/thread_pool.h"
+#include "plan/run_context.h"
 
 namespace dwell::cpu {
 
@@ -15,6 +16,8 @@ struct Frame {
   /// The start of each of the plan's buffers.
   std::span<std::byte* const> buffers;
   Team& team;
+  /// A long task may end early once it is set, and leave its results unfinished.
+  StopSignal& stop;
   std::byte* shared_scratch;
   std::byte* first_scratch;
   int64_t scratch_pitch;
@@ -27,7 +30,8 @@ struct Frame {
   std::byte* scratch(int member) const { return first_scratch + (member * scratch_pitch); }
 };
 
-/// A step of a plan, prepared: running it allocates nothing. The plan outlives it.
+/// A step of a plan, prepared. The plan outlives it. Only the reference kernel's task allocates
+/// memory when it runs.
 class Task {
  public:
   virtual ~Task() = default;
@@ -39,12 +43,9 @@ class Task {
   virtual int64_t parallelism() const { return 1; }
 };
 
-/// What handing a step to the team and waiting for it costs.
-inline constexpr double kBarrierCycles = 2500;
-
 /// How many tasks work of this cost is worth.
 inline int64_t task_count(double cycles, int threads) {
-  const auto worthwhile = static_cast<int64_t>(cycles / (2 * kBarrierCycles));
+  const auto worthwhile = static_cast<int64_t>(cycles / (2 * kMachine.barrier));
   return worthwhile < 2 ? 1 : std::min<int64_t>(worthwhile, threads);
 }
 

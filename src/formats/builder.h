@@ -22,6 +22,10 @@ class Builder {
  public:
   Builder(Graph& graph, std::string source) : graph_(graph), source_(std::move(source)) {}
 
+  Graph& graph() const { return graph_; }
+  /// Adds nodes for the same node of the file to one of its bodies.
+  Builder in(Graph& body) const { return {body, source_}; }
+
   template <class Kind>
   Value* add(Kind op, std::vector<Value*> inputs) const {
     return add_node(std::make_shared<const Kind>(std::move(op)), std::move(inputs));

@@ -1,8 +1,6 @@
 #include "formats/read.h"
 
 #include <array>
-#include <cerrno>
-#include <fstream>
 #include <string_view>
 #include <system_error>
 
@@ -49,18 +47,20 @@ ModelFile open_model(const fs::path& path) {
   std::error_code error;
   const fs::path real_path = fs::canonical(path, error);
   require(!error, "cannot open the file: ", error.message());
-  require(!fs::is_directory(real_path, error), "this is a folder, not a model file");
-  const auto size = static_cast<int64_t>(fs::file_size(real_path, error));
-  require(!error, "this is not a regular file");
-
-  std::ifstream stream(real_path, std::ios::binary);
-  require(stream.is_open(), "cannot open the file: ", std::generic_category().message(errno));
-  Tensor bytes(DType::u8, {size});
-  require(stream.read(static_cast<char*>(bytes.data()), size).good(), "cannot read the file");
-  return {.bytes = std::move(bytes),
-          .folder = fs::absolute(path).parent_path(),
-          .real_folder = real_path.parent_path(),
-          .name = path.filename()};
+  const auto opened = std::make_shared<const OpenFile>(real_path);
+  ModelFile file{.bytes = Tensor(DType::u8, {opened->size()}),
+                 .folder = fs::absolute(path).parent_path(),
+                 .real_folder = real_path.parent_path(),
+                 .name = path.filename()};
+  require(opened->read(std::as_writable_bytes(file.bytes.elements<uint8_t>())),
+          "cannot read the file");
+  // A process has few descriptors, and a model may have a file for each tensor.
+  constexpr int64_t kLargeFileBytes = 1 << 20;
+  constexpr int kMostOpenFiles = 128;
+  if (opened->size() >= kLargeFileBytes && OpenFile::count() <= kMostOpenFiles) {
+    file.open_files[""] = opened;
+  }
+  return file;
 }
 
 Graph read_model(const ModelFile& file, Metadata& metadata) {

@@ -2,11 +2,13 @@
 
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "dwell/metadata.h"
 #include "graph/graph.h"
+#include "platform/open_file.h"
 
 namespace dwell {
 
@@ -22,6 +24,8 @@ struct ModelFile {
   /// The other files that hold its weights, by the names that the model calls them. A reader looks
   /// here first and adds what it opens, so that the model can be read again without its folder.
   mutable std::map<std::string, Tensor> weight_files;
+  /// Those of the large files that are still open, by the same names. The model's own is "".
+  mutable std::map<std::string, std::shared_ptr<const OpenFile>> open_files;
   /// Shapes that replace those of a TFLite file's inputs, by tensor index.
   std::map<int64_t, Shape> input_shapes;
 };

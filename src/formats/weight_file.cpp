@@ -35,8 +35,9 @@ fs::path find_weight_file(const ModelFile& model, const std::string& location) {
 std::string_view weight_file(const ModelFile& model, const std::string& location) try {
   auto known = model.weight_files.find(location);
   if (known == model.weight_files.end()) {
-    const Tensor bytes = open_model(find_weight_file(model, location)).bytes;
-    known = model.weight_files.emplace(location, bytes).first;
+    const ModelFile weights = open_model(find_weight_file(model, location));
+    known = model.weight_files.emplace(location, weights.bytes).first;
+    if (!weights.open_files.empty()) model.open_files[location] = weights.open_files.at("");
   }
   return {static_cast<const char*>(known->second.data()), known->second.size()};
 } catch (const Error&) {

@@ -2,6 +2,7 @@
 
 #include "gpu/executable.h"
 #include "gpu/fusion.h"
+#include "gpu/kernels/cost.h"
 #include "gpu/kernels/kernel.h"
 #include "gpu/storage.h"
 
@@ -13,11 +14,19 @@ class GpuDevice final : public Device {
   GpuDevice(Driver& driver, int cpus) : session_(driver, cpus), name_(driver.name()) {}
 
   std::string isa() const override { return name_; }
-  int threads() const override { return 1; }
   int cuda_index() const override { return session_.driver().cuda_index(); }
   std::span<const dwell::Kernel* const> kernels() const override { return kernel_list(); }
   void adapt(Plan& plan) const override { adapt_storage(plan); }
   void fuse(Plan& plan) const override { fuse_steps(plan, session_.driver().facts()); }
+
+  CostSplit estimate(const Plan& plan, size_t step) const override {
+    const Facts& facts = session_.driver().facts();
+    const std::vector<Dispatch> dispatches = lower(plan.steps[step], {facts, plan});
+    if (dispatches.size() != 1 || !dispatches[0].work) return {};
+    return split_cost(kPrices, kCostTerms, [&](const Prices& prices) {
+      return cycles_of(*dispatches[0].work, facts, prices);
+    });
+  }
 
   std::unique_ptr<Executable> compile(const Plan& plan) override {
     return make_executable(plan, session_);

@@ -39,19 +39,25 @@ class LaunchList final : public Executable {
     routines_ = session.programs().build(texts);
     tables_ = session.upload(tables);
     for (const Buffer& buffer : plan.buffers) {
+      input_count_ += buffer.home == Buffer::Home::input ? 1 : 0;
+      output_count_ += buffer.home == Buffer::Home::output ? 1 : 0;
       constants_.push_back(buffer.constant ? session.upload(buffer.constant->data(), buffer.bytes)
                                            : nullptr);
     }
     recordings_ = record(0, steps_.size(), 1);
   }
 
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-           std::span<double> seconds) const override {
+  void run(const Job& job, RunContext& context) const override {
     refuse_if_forked();
+    const auto& [inputs, outputs, part, seconds] = job;
+    context.stop.check();
     const std::scoped_lock lock(mutex_);
-    const bool stays = std::ranges::any_of(inputs, &Tensor::is_on_cuda);
-    if (stays) {
-      for (Tensor& output : outputs) output = session_.results().make(output);
+    const auto is_unmade = [](const Tensor& output) {
+      return output.is_on_cuda() && output.data() == nullptr;
+    };
+    const bool makes_outputs = std::ranges::all_of(outputs, is_unmade);
+    for (Tensor& output : outputs) {
+      if (is_unmade(output)) output = session_.results().make(output);
     }
     const auto arena = session_.workspaces().borrow(plan_.arena_bytes + scratch_bytes_);
     std::vector<Address> bases;
@@ -69,9 +75,9 @@ class LaunchList final : public Executable {
       for (const Recording& recording : recordings_) recording.replay(bases);
     }
     session_.results().reuse_dropped();
-    if (stays) expect_next_outputs(outputs, bases);
+    if (makes_outputs) expect_next_outputs(outputs, bases);
     for (size_t index = 0; index < outputs.size(); ++index) {
-      if (stays || outputs[index].size() == 0) continue;
+      if (outputs[index].is_on_cuda() || outputs[index].size() == 0) continue;
       driver_.read(outputs[index].data(), bases[inputs.size() + index], bytes_of(outputs[index]));
     }
     driver_.finish();
@@ -89,9 +95,7 @@ class LaunchList final : public Executable {
   /// A run's memory: each input, each output, and then the arena.
   using Bases = std::span<const Address>;
 
-  int arena_base() const {
-    return static_cast<int>(plan_.graph.inputs().size() + plan_.graph.outputs().size());
-  }
+  int arena_base() const { return input_count_ + output_count_; }
 
   static int64_t bytes_of(const Tensor& tensor) { return static_cast<int64_t>(tensor.byte_size()); }
 
@@ -122,7 +126,7 @@ class LaunchList final : public Executable {
   /// Each run has outputs at new addresses. Telling a kernel takes a microsecond, which is free
   /// while the device works.
   void expect_next_outputs(std::span<const Tensor> outputs, std::vector<Address> bases) const {
-    session_.results().predict(outputs, std::span(bases).subspan(plan_.graph.inputs().size()));
+    session_.results().predict(outputs, std::span(bases).subspan(input_count_));
     for (const Recording& recording : recordings_) {
       if (recording.expect) recording.expect(bases);
     }
@@ -136,8 +140,7 @@ class LaunchList final : public Executable {
     const Buffer& buffer = plan_.buffers[pointer.buffer];
     switch (buffer.home) {
       case Buffer::Home::input: return within(buffer.place, pointer.offset);
-      case Buffer::Home::output:
-        return within(std::ssize(plan_.graph.inputs()) + buffer.place, pointer.offset);
+      case Buffer::Home::output: return within(input_count_ + buffer.place, pointer.offset);
       case Buffer::Home::constant: return {{constants_[pointer.buffer].get(), pointer.offset}};
       default: return within(arena_base(), buffer.place + pointer.offset);
     }
@@ -217,6 +220,8 @@ class LaunchList final : public Executable {
   /// By buffer.
   std::vector<Memory> constants_;
   int64_t scratch_bytes_ = 0;
+  int input_count_ = 0;
+  int output_count_ = 0;
 
   /// Runs take turns with the recordings.
   mutable std::mutex mutex_;

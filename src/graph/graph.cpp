@@ -1,12 +1,14 @@
 #include "graph/graph.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/errors.h"
 #include "base/limits.h"
+#include "graph/weights.h"
 
 namespace dwell {
 namespace {
@@ -33,7 +35,24 @@ void unlist_use(const Node& node, size_t index) {
   input->read_as.pop_back();
 }
 
+/// Without its place in a graph.
+Value detached(const Value& value) {
+  return {.name = value.name,
+          .dtype = value.dtype,
+          .shape = value.shape,
+          .has_shape = value.has_shape,
+          .quantization = value.quantization,
+          .constant = value.constant,
+          .releasable = value.releasable,
+          .is_specialized = value.is_specialized,
+          .elements = value.elements};
+}
+
 }  // namespace
+
+Tensor Value::constant_elements() const {
+  return releasable ? releasable->elements() : constant.value();
+}
 
 double Op::work(const Node& node) const {
   return static_cast<double>(spanned_elements(node.output()->shape));
@@ -46,22 +65,18 @@ std::string Node::label() const {
 
 Graph Graph::clone() const {
   Graph copy;
-  std::unordered_map<const Value*, Value*> twins = {{nullptr, nullptr}};
-  for (const Value& value : values_) {
-    Value& twin = copy.values_.emplace_back(value);
-    twin.users.clear();
-    twin.read_as.clear();
-    twins[&value] = &twin;
-  }
+  std::pmr::monotonic_buffer_resource memory;
+  std::pmr::unordered_map<const Value*, Value*> twins(2 * values_.size(), &memory);
+  twins[nullptr] = nullptr;
+  for (const Value& value : values_) twins[&value] = &copy.values_.emplace_back(detached(value));
   const auto twins_of = [&](std::vector<Value*> values) {
     for (Value*& value : values) value = twins.at(value);
     return values;
   };
   for (const Node& node : nodes_) {
-    Node& twin = copy.nodes_.emplace_back(node);
-    twin.position_ = std::prev(copy.nodes_.end());
-    twin.inputs.clear();
-    set_inputs(twin, twins_of(node.inputs));
+    Node& twin = copy.insert(node.op, twins_of(node.inputs), nullptr);
+    twin.sources = node.sources;
+    twin.note = node.note;
     twin.outputs = twins_of(node.outputs);
     for (Value* output : twin.outputs) output->producer = &twin;
   }
@@ -70,6 +85,7 @@ Graph Graph::clone() const {
   for (Output& output : outputs) output.value = twins.at(output.value);
   copy.set_outputs(std::move(outputs));
   copy.size_names = size_names;
+  copy.is_body = is_body;
   return copy;
 }
 
@@ -116,17 +132,38 @@ Node* Graph::add_node(std::shared_ptr<const Op> op, std::vector<Value*> inputs,
   MemoryLimit::claim(static_cast<int64_t>(sizeof(Node) + name_bytes +
                                           inputs.size() * sizeof(Value*) +
                                           op->output_count() * sizeof(Value)));
-  const auto position = nodes_.emplace(before != nullptr ? before->position_ : nodes_.end());
-  Node& node = *position;
-  node.position_ = position;
-  node.op = std::move(op);
+  Node& node = insert(std::move(op), std::move(inputs), before);
   node.sources = std::move(sources);
-  set_inputs(node, std::move(inputs));
   for (int index = 0; index < node.op->output_count(); ++index) {
     node.outputs.push_back(&values_.emplace_back(Value{.producer = &node}));
   }
   infer(node);
   return &node;
+}
+
+Node* Graph::add_twin(const Node& node, std::vector<Value*> inputs, Node* before) {
+  Node& twin = insert(node.op, std::move(inputs), before);
+  twin.sources = node.sources;
+  twin.note = node.note;
+  for (const Value* output : node.outputs) {
+    twin.outputs.emplace_back(&values_.emplace_back(detached(*output)))->producer = &twin;
+  }
+  return &twin;
+}
+
+Value* Graph::add_twin(const Value& value) {
+  Value& twin = values_.emplace_back(detached(value));
+  if (value.constant) return &twin;
+  twin.elements.reset();
+  return inputs_.emplace_back(&twin);
+}
+
+Node& Graph::insert(std::shared_ptr<const Op> op, std::vector<Value*> inputs, Node* before) {
+  const auto position = nodes_.emplace(before != nullptr ? before->position_ : nodes_.end());
+  position->position_ = position;
+  position->op = std::move(op);
+  set_inputs(*position, std::move(inputs));
+  return *position;
 }
 
 void Graph::set_outputs(std::vector<Output> outputs) {

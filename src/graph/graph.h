@@ -9,6 +9,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
+#include <typeinfo>
 #include <unordered_map>
 #include <vector>
 
@@ -18,6 +20,7 @@
 namespace dwell {
 
 struct Node;
+class ReleasableWeights;
 
 struct Value {
   /// The tensor's name in the file. Empty for a value that Dwell made.
@@ -29,6 +32,8 @@ struct Value {
   /// What stored integers mean. Inference leaves it alone: whoever makes a value sets it.
   std::optional<Quantization> quantization;
   std::optional<Tensor> constant;
+  /// If set, `constant` has no data, and `constant_elements` gives it. No pass meets such a value.
+  std::shared_ptr<ReleasableWeights> releasable;
   /// Whether the constant was computed for one set of input shapes, and ends with their plan.
   bool is_specialized = false;
   /// The elements of a small integer tensor that is computed from shapes. Some may be free.
@@ -42,6 +47,7 @@ struct Value {
   bool is_output = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
+  Tensor constant_elements() const;
   /// The one node that reads this value, if nothing else needs it.
   Node* only_user() const { return users.size() == 1 && !is_output ? users[0] : nullptr; }
 };
@@ -57,6 +63,8 @@ class Op {
   virtual int output_count() const { return 1; }
   /// Whether the outputs' shapes depend on the elements of this input, and not just on its shape.
   virtual bool is_sized_by(size_t /*input*/) const { return false; }
+  /// Whether even the elements of the inputs tell `infer` no sizes, so that only running does.
+  virtual bool is_sized_by_running() const { return false; }
   /// Checks the inputs, and sets each output's type, shape and known elements.
   virtual void infer(const Node& node) const = 0;
   /// About how many multiply-adds the node takes. By default, one for each element of output 0.
@@ -81,7 +89,15 @@ struct Node {
   /// The operator, if it is a `Kind`.
   template <class Kind>
   const Kind* as() const {
-    return dynamic_cast<const Kind*>(op.get());
+    if constexpr (std::is_final_v<Kind>) {
+      // A `dynamic_cast` that fails compares the types' names, and planning asks all the time. No
+      // operator leaves the library, so each has one `type_info`.
+      const Op* const own = op.get();
+      return own != nullptr && &typeid(*own) == &typeid(Kind) ? static_cast<const Kind*>(own)
+                                                              : nullptr;
+    } else {
+      return dynamic_cast<const Kind*>(op.get());
+    }
   }
   Value* input(size_t index) const { return index < inputs.size() ? inputs[index] : nullptr; }
   Value* output() const { return outputs[0]; }
@@ -131,6 +147,13 @@ class Graph {
     return add_node(std::move(shared), std::move(inputs), std::move(sources), before)->output();
   }
 
+  /// Adds a node like `node` of another graph on other inputs, with its outputs as they are there.
+  Node* add_twin(const Node& node, std::vector<Value*> inputs, Node* before = nullptr);
+  /// Adds a constant or else an input like `value` of another graph.
+  Value* add_twin(const Value& value);
+
+  /// Orders the inputs anew. One that is left out must be unused, or have become a constant.
+  void list_inputs(std::vector<Value*> inputs) { inputs_ = std::move(inputs); }
   void set_outputs(std::vector<Output> outputs);
   static void set_inputs(Node& node, std::vector<Value*> inputs);
   /// Adds absent inputs up to `index` if the node has fewer.
@@ -150,8 +173,12 @@ class Graph {
 
   /// The file's names for free dimensions.
   std::map<int64_t, std::string> size_names;
+  /// Whether it is the body of a node, whose users may depend on the last bits of its outputs.
+  bool is_body = false;
 
  private:
+  Node& insert(std::shared_ptr<const Op> op, std::vector<Value*> inputs, Node* before);
+
   std::list<Value> values_;
   std::list<Node> nodes_;
   std::vector<Value*> inputs_;

@@ -1,92 +1,74 @@
 #include "inspect/capture.h"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/alignment.h"
+#include "inspect/queries.h"
+#include "inspect/step_list.h"
+#include "ops/copy.h"
 #include "ops/interpret.h"
 #include "plan/elements.h"
+#include "runtime/run.h"
 
 namespace dwell {
 namespace {
 
-Shape whole_shape(Shape part, int64_t rounds) {
-  if (rounds > 1 && !part.empty()) part[0] *= rounds;
-  return part;
-}
-
-Tensor part_of(const Tensor& whole, const Shape& shape, int64_t round, int64_t rounds) {
-  const auto* bytes = static_cast<const std::byte*>(whole.data());
-  return Tensor::borrow(whole.dtype(), shape, bytes + whole.byte_size() / rounds * round);
-}
-
-/// Returns the graph's outputs, and then the contents of the buffers that were in the arena.
-std::vector<Tensor> run_without_arena(const Planned& planned, std::span<const Tensor> inputs) {
-  Plan& plan = planned.plan;
-  std::vector<Output> outputs = plan.graph.outputs();
-  std::vector<Tensor> memory;
-  memory.reserve(plan.buffers.size());
-  for (const Output& output : outputs) {
-    memory.emplace_back(output.value->dtype, whole_shape(output.value->shape, plan.rounds));
-  }
-  for (Buffer& buffer : plan.buffers) {
-    if (buffer.home != Buffer::Home::arena) continue;
+/// The contents of the buffers that are outputs or in the arena, and nothing for the others.
+std::vector<Tensor> run_without_arena(const CompiledModel& model, const CompiledPlan& compiled,
+                                      std::span<const Tensor> inputs) {
+  const Plan& plan = compiled.plan;
+  Plan open{.precision = plan.precision,
+            .threads = plan.threads,
+            .has_free_sizes = plan.has_free_sizes,
+            .buffers = plan.buffers,
+            .steps = plan.steps};
+  std::vector<Tensor> contents(plan.buffers.size());
+  std::vector<Tensor> outputs;
+  for (size_t index = 0; Buffer & buffer : open.buffers) {
+    Tensor& memory = contents[index++];
+    if (buffer.home != Buffer::Home::arena && buffer.home != Buffer::Home::output) continue;
     buffer.home = Buffer::Home::output;
-    buffer.place = std::ssize(memory);
-    memory.emplace_back(DType::u8, Shape{plan.rounds, round_up(buffer.bytes, kCacheLine)});
+    buffer.place = std::ssize(outputs);
+    memory = outputs.emplace_back(DType::u8, Shape{round_up(buffer.bytes, kCacheLine)});
   }
-  // A device counts the outputs, and takes their sizes from the memory that it is given.
-  outputs.resize(memory.size(), outputs.front());
-  plan.graph.set_outputs(std::move(outputs));
-  planned.device.compile(plan)->run(inputs, memory, {});
-  return memory;
+  RunContext context;
+  model.plans().compile(open, compiled.backend)->run({inputs, outputs}, context);
+  return contents;
 }
 
-Tensor gather(const Descriptor& tensor, const Tensor& buffer, int64_t rounds) {
-  Tensor whole(tensor.dtype, whole_shape(tensor.shape, rounds));
-  const Descriptor dense = Descriptor::dense(tensor.dtype, tensor.shape, Layout::planar);
-  for (int64_t round = 0; round < rounds; ++round) {
-    copy_elements(tensor, part_of(buffer, {}, round, rounds).data(), dense,
-                  part_of(whole, {}, round, rounds).data());
-  }
-  return whole;
+Tensor gather(const Descriptor& tensor, const Tensor& buffer) {
+  Tensor dense(tensor.dtype, tensor.shape);
+  copy_elements(tensor, buffer.data(),
+                Descriptor::dense(tensor.dtype, tensor.shape, Layout::planar), dense.data());
+  return dense;
 }
 
-/// Fills in `interpreted`, a part of the batch at a time.
-void interpret_parts(Plan& plan, std::span<Value* const> values, std::span<const Tensor> inputs,
-                     std::span<Capture> captures) {
-  for (size_t index = 0; const Value* value : values) {
-    captures[index++].interpreted = Tensor(value->dtype, whole_shape(value->shape, plan.rounds));
-  }
-  for (int64_t round = 0; round < plan.rounds; ++round) {
-    std::vector<Tensor> parts;
-    for (size_t index = 0; const Value* input : plan.graph.inputs()) {
-      parts.push_back(part_of(inputs[index++], input->shape, round, plan.rounds));
-    }
-    for (size_t index = 0; const Tensor& part : interpret_values(plan.graph, values, parts)) {
-      Tensor place = part_of(captures[index++].interpreted, {}, round, plan.rounds);
-      std::copy_n(static_cast<const std::byte*>(part.data()), part.byte_size(),
-                  static_cast<std::byte*>(place.data()));
-    }
-  }
+Capture describe(const Value& value) {
+  return {value.name, value.quantization,
+          value.producer != nullptr ? value.producer->sources : std::vector<std::string>()};
 }
 
-std::vector<Capture> capture_plan(const Planned& planned, std::span<const Tensor> inputs) {
-  Plan& plan = planned.plan;
-  const std::vector<Tensor> memory = run_without_arena(planned, inputs);
+std::vector<Capture> capture_plan(const CompiledModel& model, const CompiledPlan& compiled,
+                                  std::span<const Tensor> inputs, std::span<const size_t> numbers) {
+  const Plan& plan = compiled.plan;
+  const std::vector<Tensor> contents = run_without_arena(model, compiled, inputs);
   std::vector<Capture> captures;
-  std::vector<Value*> values;
+  std::vector<const Value*> values;
   std::unordered_set<const Value*> seen;
   std::unordered_map<int, size_t> writer_of;
-  const auto add = [&](Value* value, const Descriptor& tensor) {
-    if (!writer_of.contains(tensor.buffer) || (plan.rounds > 1 && tensor.shape.empty())) return;
-    const Buffer& buffer = plan.buffers[tensor.buffer];
-    if (buffer.home != Buffer::Home::output || !seen.insert(value).second) return;
+  const auto add = [&](const Value* value, const Descriptor& tensor) {
+    if (!writer_of.contains(tensor.buffer) ||
+        plan.buffers[tensor.buffer].home == Buffer::Home::fused || value->producer == nullptr ||
+        !seen.insert(value).second) {
+      return;
+    }
     values.push_back(value);
-    captures.push_back({.value = value,
-                        .stored = gather(tensor, memory[buffer.place], plan.rounds),
-                        .step = writer_of.at(tensor.buffer)});
+    Capture& capture = captures.emplace_back(describe(*value));
+    capture.stored = gather(tensor, contents[tensor.buffer]);
+    capture.step = numbers[writer_of.at(tensor.buffer)];
   };
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     for (const Call& call : plan.steps[step].calls) {
@@ -100,34 +82,121 @@ std::vector<Capture> capture_plan(const Planned& planned, std::span<const Tensor
       }
     }
   }
-  interpret_parts(plan, values, inputs, captures);
+  for (size_t index = 0; Tensor & tensor : interpret_values(plan.graph, values, inputs)) {
+    captures[index++].interpreted = std::move(tensor);
+  }
   return captures;
 }
 
-}  // namespace
-
-std::vector<Capture> capture_tensors(Probe& probe, std::span<const Tensor> inputs) {
-  if (const std::optional<Planned> planned = probe.runner->planned()) {
-    return capture_plan(*planned, inputs);
-  }
-  std::vector<Value*> values;
-  for (const Node* node : varying_nodes(probe.graph)) {
+std::vector<Capture> capture_nodes(const Graph& graph, std::span<const Tensor> inputs) {
+  std::vector<const Value*> values;
+  for (const Node* node : varying_nodes(graph)) {
     values.insert(values.end(), node->outputs.begin(), node->outputs.end());
   }
   std::vector<Capture> captures;
-  for (size_t index = 0; const Tensor& tensor : interpret_values(probe.graph, values, inputs)) {
-    captures.push_back({.value = values[index++], .stored = tensor, .interpreted = tensor});
+  for (const Tensor& tensor : interpret_values(graph, values, inputs)) {
+    Capture& capture = captures.emplace_back(describe(*values[captures.size()]));
+    capture.stored = capture.interpreted = duplicate(tensor);
   }
   return captures;
 }
 
-std::vector<Tensor> interpret_values(Graph& graph, std::span<Value* const> values,
+/// The images of one round.
+std::vector<Tensor> inputs_of(const RegionVisit& visit, int64_t round) {
+  std::vector<Tensor> inputs(
+      visit.inputs.begin(), visit.inputs.end() - static_cast<ptrdiff_t>(visit.region.fixed_inputs));
+  const BatchPart& part = visit.part;
+  for (Tensor& input : inputs) {
+    if (part.images == 0) break;
+    Shape shape = input.shape();
+    const Shape pitches = dense_pitches(shape);
+    shape[0] = part.images;
+    input = copy_strided(input, shape, pitches,
+                         (part.first_image + (round * part.images)) * pitches[0]);
+  }
+  return inputs;
+}
+
+/// Joins the captures of a batch's rounds. The plans of its parts may store different tensors, and
+/// what some of them hide stays too short to pass for one of the file's.
+class BatchJoiner {
+ public:
+  void add(std::vector<Capture> round) {
+    std::map<Key, int> repeats;
+    for (Capture& capture : round) {
+      if (capture.stored.shape().empty()) continue;
+      const Shape& shape = capture.stored.shape();
+      const Key key = {capture.name, capture.sources, capture.stored.dtype(),
+                       Shape(shape.begin() + 1, shape.end())};
+      rounds_[{key, repeats[key]++}].push_back(std::move(capture));
+    }
+  }
+
+  void move_to(std::vector<Capture>& captures) {
+    for (auto& entry : std::exchange(rounds_, {})) {
+      const std::vector<Capture>& rounds = entry.second;
+      Capture& whole = captures.emplace_back(rounds.front());
+      for (const auto member : {&Capture::stored, &Capture::interpreted}) {
+        std::vector<Tensor> parts;
+        parts.reserve(rounds.size());
+        for (const Capture& round : rounds) parts.push_back(round.*member);
+        whole.*member = concatenate(parts, 0);
+      }
+    }
+  }
+
+ private:
+  using Key = std::tuple<std::string, std::vector<std::string>, DType, Shape>;
+  std::map<std::pair<Key, int>, std::vector<Capture>> rounds_;
+};
+
+}  // namespace
+
+CapturedRun capture_run(const Model& model, std::span<const Tensor> inputs) {
+  const CompiledModel& compiled = CompiledModel::of(model);
+  const auto is_outermost = [&](const Region& region) {
+    return std::ranges::any_of(compiled.regions().regions,
+                               [&](const Region& each) { return &each == &region; });
+  };
+  CapturedRun run;
+  StepList steps(compiled);
+  BatchJoiner batch;
+  const RegionVisitor capture = [&](const RegionVisit& visit) {
+    const std::vector<size_t> numbers = steps.add(visit);
+    if (!visit.compiled || !is_outermost(visit.region)) return;
+    if (visit.part.first_image == 0) batch.move_to(run.tensors);
+    for (int64_t round = 0; round < visit.part.rounds; ++round) {
+      std::vector<Capture> captures =
+          compiled.backend().device->interprets()
+              ? capture_nodes(visit.compiled->plan.graph, inputs_of(visit, round))
+              : capture_plan(compiled, *visit.compiled, inputs_of(visit, round), numbers);
+      if (visit.part.images > 0) {
+        batch.add(std::move(captures));
+      } else {
+        std::ranges::move(captures, std::back_inserter(run.tensors));
+      }
+    }
+  };
+  run.outputs = run_model(compiled, inputs, {}, &capture);
+  batch.move_to(run.tensors);
+  return run;
+}
+
+std::vector<Tensor> interpret_values(const Graph& graph, std::span<const Value* const> values,
                                      std::span<const Tensor> inputs) {
+  Graph copy = graph.clone();
+  std::unordered_map<const Value*, Value*> twins;
+  const auto pair_up = [&](const std::vector<Value*>& own, const std::vector<Value*>& copied) {
+    for (size_t index = 0; index < own.size(); ++index) twins[own[index]] = copied[index];
+  };
+  pair_up(graph.inputs(), copy.inputs());
+  for (auto twin = copy.nodes().begin(); const Node& node : graph.nodes())
+    pair_up(node.outputs, twin++->outputs);
   std::vector<Output> outputs;
   outputs.reserve(values.size());
-  for (Value* value : values) outputs.push_back({value->name, value});
-  graph.set_outputs(std::move(outputs));
-  return interpret(graph, inputs);
+  for (const Value* value : values) outputs.push_back({value->name, twins.at(value)});
+  copy.set_outputs(std::move(outputs));
+  return interpret(copy, inputs);
 }
 
 }  // namespace dwell

@@ -6,11 +6,14 @@
 #include <unordered_map>
 
 #include "base/errors.h"
-#include "inspect/probe.h"
+#include "inspect/files.h"
+#include "inspect/queries.h"
+#include "inspect/step_list.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/quantize.h"
 #include "ops/shape/reshape.h"
 #include "plan/selector.h"
+#include "runtime/run.h"
 
 namespace dwell {
 namespace {
@@ -74,14 +77,14 @@ std::string why_not(const Kernel& kernel, const Call& call, Precision precision)
   return has_layout ? estimate : text(estimate, ", before reordering to ", name_of(request.layout));
 }
 
-CallDetail describe_call(const Call& call, const Planned& planned) {
+CallDetail describe_call(const Call& call, const CompiledPlan& planned) {
   CallDetail detail{
       .kernel = call.kernel->name(),
       .operation = text(call.node->op->name(), " ", call.node->op->describe()),
       .layout = std::string(name_of(call.layout)),
       .output_shape = call.outputs[0].shape,
       .is_hidden = planned.plan.buffers[call.outputs[0].buffer].home == Buffer::Home::fused};
-  const std::span kernels = planned.device.kernels();
+  const std::span kernels = planned.backend.device->kernels();
   for (const Kernel* kernel : kernels.first(kernels.size() - 1)) {
     const std::string reason = why_not(*kernel, call, planned.plan.precision);
     if (kernel == call.kernel || reason.empty()) continue;
@@ -99,25 +102,26 @@ bool reads(const Step& step, int buffer) {
   });
 }
 
-std::string why_apart(const Planned& planned, size_t index) {
+std::string why_apart(const CompiledPlan& planned, size_t index, std::span<const size_t> numbers) {
   const std::vector<Step>& steps = planned.plan.steps;
   const int result = steps[index].calls.back().outputs[0].buffer;
   size_t reader = index + 1;
   while (reader < steps.size() && !reads(steps[reader], result)) ++reader;
   if (reader == steps.size()) return {};
-  if (!planned.options.fuse) return "DWELL_NO_FUSION is set";
-  if (reader > index + 1) return text("other steps run before its reader, step ", reader);
-  return planned.device.why_apart(planned.plan, index);
+  if (!planned.backend.options.fuse) return "DWELL_NO_FUSION is set";
+  if (reader > index + 1) return text("other steps run before its reader, step ", numbers[reader]);
+  return planned.backend.device->why_apart(planned.plan, index);
 }
 
-std::vector<ArenaBlock> list_blocks(const Plan& plan) {
+std::vector<ArenaBlock> list_blocks(const Plan& plan, std::span<const size_t> numbers) {
   std::map<int, ArenaBlock> by_buffer;
   for (size_t step = 0; step < plan.steps.size(); ++step) {
     const auto touch = [&](const Descriptor& tensor) {
       if (tensor.buffer < 0 || plan.buffers[tensor.buffer].home != Buffer::Home::arena) return;
       const Buffer& buffer = plan.buffers[tensor.buffer];
-      const ArenaBlock block{.first_step = step, .offset = buffer.place, .bytes = buffer.bytes};
-      by_buffer.try_emplace(tensor.buffer, block).first->second.last_step = step;
+      const ArenaBlock block{
+          .first_step = numbers[step], .offset = buffer.place, .bytes = buffer.bytes};
+      by_buffer.try_emplace(tensor.buffer, block).first->second.last_step = numbers[step];
     };
     for (const Call& call : plan.steps[step].calls) {
       std::ranges::for_each(call.inputs, touch);
@@ -132,25 +136,33 @@ std::vector<ArenaBlock> list_blocks(const Plan& plan) {
 
 }  // namespace
 
-Inspection inspect(const std::filesystem::path& path, const LoadOptions& options,
-                   std::span<const Shape> shapes) {
-  Graph graph = graph_as_read(path);
+Inspection inspect(const Model& model, std::span<const Tensor> inputs) {
+  Graph graph = graph_as_read(model);
   for (size_t index = 0; Value * input : graph.inputs()) {
-    input->shape = shapes[index++];
+    input->shape = inputs[index++].shape();
     input->has_shape = true;
   }
   graph.infer();
   Inspection inspection{.nodes = list_nodes(graph)};
+  const CompiledModel& compiled = CompiledModel::of(model);
+  if (compiled.backend().device->interprets()) return inspection;
 
-  const Probe probe(path, options, shapes);
-  const std::optional<Planned> planned = probe.runner->planned();
-  if (!planned) return inspection;
-  for (size_t index = 0; const Step& step : planned->plan.steps) {
-    StepDetail& detail = inspection.steps.emplace_back();
-    for (const Call& call : step.calls) detail.calls.push_back(describe_call(call, *planned));
-    detail.why_apart = why_apart(*planned, index++);
-  }
-  inspection.arena = list_blocks(planned->plan);
+  StepList steps(compiled);
+  const RegionVisitor describe = [&](const RegionVisit& visit) {
+    const size_t known = inspection.steps.size();
+    const std::vector<size_t> numbers = steps.add(visit);
+    inspection.steps.resize(steps.explanation().steps.size());
+    if (!visit.compiled || inspection.steps.size() == known) return;
+    for (size_t index = 0; const Step& step : visit.compiled->plan.steps) {
+      StepDetail& detail = inspection.steps[numbers[index]] = {};
+      for (const Call& call : step.calls)
+        detail.calls.push_back(describe_call(call, *visit.compiled));
+      detail.why_apart = why_apart(*visit.compiled, index++, numbers);
+    }
+    std::ranges::copy(list_blocks(visit.compiled->plan, numbers),
+                      std::back_inserter(inspection.arena));
+  };
+  run_model(compiled, inputs, {}, &describe);
   return inspection;
 }
 

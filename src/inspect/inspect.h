@@ -1,7 +1,6 @@
 // The choices behind a plan, for `dwell explain --html`.
 #pragma once
 
-#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,12 +51,12 @@ struct ArenaBlock {
 
 struct Inspection {
   std::vector<FileNode> nodes;
-  /// These follow the steps of `Model::explain`. The reference device has none.
+  /// These follow the steps of `Model::profile`. The reference device has none.
   std::vector<StepDetail> steps;
   std::vector<ArenaBlock> arena;
 };
 
-Inspection inspect(const std::filesystem::path& path, const LoadOptions& options,
-                   std::span<const Shape> shapes);
+/// For a model that has kept its files. It runs once on the inputs.
+Inspection inspect(const Model& model, std::span<const Tensor> inputs);
 
 }  // namespace dwell

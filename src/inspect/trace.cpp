@@ -7,6 +7,8 @@
 
 #include "graph/tensors.h"
 #include "inspect/capture.h"
+#include "inspect/files.h"
+#include "inspect/queries.h"
 #include "ops/math/cast.h"
 #include "ops/math/quantize.h"
 #include "plan/elements.h"
@@ -49,14 +51,12 @@ struct Match {
 
 /// The file's tensors that are nearest to the captured one, among those of the same nodes.
 std::vector<Match> best_matches(const Capture& capture, std::span<const FileTensor> tensors) {
-  const Value& value = *capture.value;
-  if (value.producer == nullptr) return {};
-  const Tensor interpreted = real_tensor(capture.interpreted, value.quantization);
+  const Tensor interpreted = real_tensor(capture.interpreted, capture.quantization);
   std::vector<Match> matches;
   for (const FileTensor& tensor : tensors) {
     const bool is_related =
-        tensor.name == value.name || std::ranges::count(value.producer->sources, tensor.node) > 0;
-    if (!is_related || (is_8bit(value.dtype) && !tensor.can_be_asked)) continue;
+        tensor.name == capture.name || std::ranges::count(capture.sources, tensor.node) > 0;
+    if (!is_related || (is_8bit(capture.stored.dtype()) && !tensor.can_be_asked)) continue;
     for (const bool channels_last : {false, true}) {
       if (const auto arranged = arrange(interpreted, tensor.plain.shape(), channels_last)) {
         matches.push_back({&tensor, channels_last, distance(*arranged, tensor.plain).relative});
@@ -71,15 +71,15 @@ std::vector<Match> best_matches(const Capture& capture, std::span<const FileTens
 
 }  // namespace
 
-Tracer::Tracer(std::filesystem::path path, std::vector<Tensor> inputs)
-    : path_(std::move(path)), inputs_(std::move(inputs)) {
-  Graph graph = graph_as_read(path_);
+Tracer::Tracer(Model model, std::vector<Tensor> inputs)
+    : model_(std::move(model)), inputs_(std::move(inputs)) {
+  const Graph graph = graph_as_read(model_);
   const std::vector<const Node*> nodes = varying_nodes(graph);
   const std::unordered_set<const Value*> before_quantize = values_before_a_quantize(nodes);
   is_quantized_ = !before_quantize.empty();
 
-  std::vector<Value*> values;
-  const auto add = [&](const std::string& name, Value* value, bool is_output) {
+  std::vector<const Value*> values;
+  const auto add = [&](const std::string& name, const Value* value, bool is_output) {
     const Node* node = value->producer;
     const bool is_inner = node != nullptr && node->as<Dequantize>() == nullptr &&
                           is_float(value->dtype) && before_quantize.contains(value);
@@ -91,7 +91,7 @@ Tracer::Tracer(std::filesystem::path path, std::vector<Tensor> inputs)
                         .is_output = is_output,
                         .can_be_asked = !is_inner});
   };
-  const auto visit = [&](Value* value) {
+  const auto visit = [&](const Value* value) {
     if (!value->is_output && !value->name.empty()) add(value->name, value, false);
     for (const Output& output : graph.outputs()) {
       if (output.value == value) add(output.name, value, true);
@@ -105,31 +105,28 @@ Tracer::Tracer(std::filesystem::path path, std::vector<Tensor> inputs)
   }
 }
 
-Readings Tracer::as_run(const LoadOptions& options) const {
-  Probe probe(path_, options, shapes_of(inputs_));
-  const std::vector<std::string>& names = probe.output_names;
-  const std::vector<Tensor> outputs = probe.runner->run(inputs_, {});
-
+Readings Tracer::as_run(const Model& model) const {
+  const CapturedRun run = capture_run(model, inputs_);
   Readings readings;
   std::map<const FileTensor*, double> errors;
-  for (const Capture& capture : capture_tensors(probe, inputs_)) {
+  for (const Capture& capture : run.tensors) {
     for (const auto& [tensor, channels_last, error] : best_matches(capture, tensors_)) {
       double& least =
           errors.try_emplace(tensor, is_quantized_ ? kSameBytes : kSameFloats).first->second;
       if (error >= least) continue;
       least = error;
-      const Tensor real = real_tensor(capture.stored, capture.value->quantization);
+      const Tensor real = real_tensor(capture.stored, capture.quantization);
       readings[tensor->name] = {arrange(real, tensor->plain.shape(), channels_last).value(),
                                 capture.step};
     }
   }
   // The outputs are those of the ordinary run, so that a fault in the arena shows too.
   for (const FileTensor& tensor : tensors_) {
-    const auto output = std::ranges::find(names, tensor.name);
-    if (output != names.end()) {
+    const auto output = std::ranges::find(model.outputs(), tensor.name, &TensorInfo::name);
+    if (output != model.outputs().end()) {
       readings[tensor.name].values =
-          real_tensor(outputs[output - names.begin()], tensor.quantization);
-    } else if (std::ranges::count(probe.graph.inputs(), tensor.name, &Value::name) > 0) {
+          real_tensor(run.outputs[output - model.outputs().begin()], tensor.quantization);
+    } else if (std::ranges::count(model.inputs(), tensor.name, &TensorInfo::name) > 0) {
       readings[tensor.name] = {tensor.plain};
     }
   }
@@ -139,9 +136,9 @@ Readings Tracer::as_run(const LoadOptions& options) const {
 Readings Tracer::as_asked(LoadOptions options, std::span<const FileTensor* const> wanted) const {
   if (wanted.empty()) return {};
   for (const FileTensor* tensor : wanted) options.outputs.push_back(tensor->name);
-  const Probe probe(path_, options, shapes_of(inputs_));
+  const Model asked = load_keeping_files(files_of(model_), options);
   Readings readings;
-  for (size_t index = 0; const Tensor& output : probe.runner->run(inputs_, {})) {
+  for (size_t index = 0; const Tensor& output : asked(inputs_)) {
     const FileTensor& tensor = *wanted[index++];
     readings[tensor.name] = {real_tensor(output, tensor.quantization)};
   }

@@ -5,18 +5,15 @@
 // implementations give the same values for both. The kernels under test have no say in that.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "dwell/tensor.h"
+#include "dwell/model.h"
 
 namespace dwell {
-
-struct LoadOptions;
 
 struct FileTensor {
   std::string name;
@@ -42,19 +39,20 @@ using Readings = std::map<std::string, Reading>;
 
 class Tracer {
  public:
-  Tracer(std::filesystem::path path, std::vector<Tensor> inputs);
+  /// The model must have kept its files.
+  Tracer(Model model, std::vector<Tensor> inputs);
 
   /// The inputs and all that depends on them, in order.
   const std::vector<FileTensor>& tensors() const { return tensors_; }
   bool is_quantized() const { return is_quantized_; }
 
-  /// The inputs, the outputs, and whatever else the plan that really runs stores.
-  Readings as_run(const LoadOptions& options) const;
+  /// The inputs, the outputs, and whatever else the plans of a model of the same files store.
+  Readings as_run(const Model& model) const;
   /// From another plan, whose outputs these tensors are.
   Readings as_asked(LoadOptions options, std::span<const FileTensor* const> wanted) const;
 
  private:
-  std::filesystem::path path_;
+  Model model_;
   std::vector<Tensor> inputs_;
   std::vector<FileTensor> tensors_;
   bool is_quantized_ = false;

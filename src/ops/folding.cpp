@@ -57,7 +57,7 @@ std::vector<Tensor> interpreted_outputs(const Node& node) {
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
   for (const Value* input : node.inputs) {
-    inputs.push_back(input != nullptr && input->constant ? *input->constant : Tensor());
+    inputs.push_back(input != nullptr && input->constant ? input->constant_elements() : Tensor());
   }
   return node.op->evaluate(node, inputs);
 }

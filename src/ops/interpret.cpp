@@ -1,28 +1,14 @@
 #include "ops/interpret.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/errors.h"
+#include "ops/control/branch.h"
 #include "ops/folding.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell {
 namespace {
-
-/// Runs `action` for a node that was valid until it met the inputs, which are thus at fault.
-template <class Action>
-auto blame_inputs(const Node& node, Action action) {
-  try {
-    return action();
-  } catch (const UnsupportedError&) {
-    rethrow_in(node.label());
-  } catch (const DeviceError&) {
-    rethrow_in(node.label());
-  } catch (const Error& error) {
-    fail<InputError>(node.label(), ": ", error.what());
-  }
-}
 
 void set_input_shape(Value& input, const Shape& shape) {
   const bool fits_rank = !input.has_shape || input.shape.size() == shape.size();
@@ -70,21 +56,40 @@ void settle(Node& node, Goal goal) {
   });
 }
 
-Graph with_input_shapes(const Graph& graph, std::span<const Shape> shapes) {
-  require<InputError>(shapes.size() == graph.inputs().size(), "the model takes ",
-                      graph.inputs().size(), " inputs, not ", shapes.size());
-  Graph copy = graph.clone();
-  for (size_t index = 0; index < shapes.size(); ++index) {
-    set_input_shape(*copy.inputs()[index], shapes[index]);
+void settle_for_plan(Graph& graph, const std::vector<Node*>& nodes) {
+  for (Node* node : nodes) {
+    if (!node->op) continue;
+    is_settled_branch(*node) ? settle_for_plan(graph, inline_branch(graph, *node))
+                             : settle(*node, Goal::plan);
   }
+}
+
+Graph with_inputs(const Graph& graph, std::span<const Shape> shapes,
+                  std::span<const Tensor> fixed) {
+  require<InputError>(shapes.size() + fixed.size() == graph.inputs().size(), "the model takes ",
+                      graph.inputs().size(), " inputs, not ", shapes.size() + fixed.size());
+  Graph copy = graph.clone();
+  std::vector<Value*> inputs = copy.inputs();
+  for (size_t index = 0; const Shape& shape : shapes) set_input_shape(*inputs[index++], shape);
+  for (size_t index = shapes.size(); const Tensor& tensor : fixed) {
+    Value& input = *inputs[index++];
+    require<InputError>(tensor.dtype() == input.dtype, "input '", input.name, "' must be ",
+                        name_of(input.dtype), ", not ", name_of(tensor.dtype()));
+    set_input_shape(input, tensor.shape());
+    input.constant = tensor;
+    input.is_specialized = true;
+  }
+  inputs.resize(shapes.size());
+  copy.list_inputs(std::move(inputs));
   return copy;
 }
 
 }  // namespace
 
-Graph specialize(const Graph& graph, std::span<const Shape> input_shapes) {
-  Graph copy = with_input_shapes(graph, input_shapes);
-  for (Node* node : copy.snapshot()) settle(*node, Goal::plan);
+Graph specialize(const Graph& graph, std::span<const Shape> input_shapes,
+                 std::span<const Tensor> fixed) {
+  Graph copy = with_inputs(graph, input_shapes, fixed);
+  settle_for_plan(copy, copy.snapshot());
   copy.sweep();
   return copy;
 }
@@ -95,25 +100,15 @@ std::vector<Tensor> interpret(const Node& node, std::span<const Tensor> inputs) 
 
 // With its inputs as constants, the whole graph folds.
 std::vector<Tensor> interpret(const Graph& graph, std::span<const Tensor> inputs,
-                              std::span<double> seconds) {
-  std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
-  Graph copy = with_input_shapes(graph, shapes);
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    Value& input = *copy.inputs()[index];
-    require<InputError>(inputs[index].dtype() == input.dtype, "input '", input.name, "' must be ",
-                        name_of(input.dtype), ", not ", name_of(inputs[index].dtype()));
-    input.constant = inputs[index];
-  }
-  for (size_t position = 0; Node * node : copy.snapshot()) {
-    const auto start = std::chrono::steady_clock::now();
+                              const std::function<void()>& after_each_node) {
+  Graph copy = with_inputs(graph, {}, inputs);
+  for (Node* node : copy.snapshot()) {
     settle(*node, Goal::results);
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    if (!seconds.empty()) seconds[position++] = elapsed.count();
+    if (after_each_node) after_each_node();
   }
   std::vector<Tensor> outputs;
   outputs.reserve(copy.outputs().size());
-  for (const Output& output : copy.outputs()) outputs.push_back(output.value->constant.value());
+  for (const Output& output : copy.outputs()) outputs.push_back(output.value->constant_elements());
   return outputs;
 }
 

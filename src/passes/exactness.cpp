@@ -147,6 +147,9 @@ bool leaves_nothing_exact(const Node& node) {
 
 std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
   std::unordered_set<const Node*> exact;
+  for (const Output& output : graph.outputs()) {
+    if (graph.is_body && output.value->producer != nullptr) exact.insert(output.value->producer);
+  }
   for (const Node& node : std::views::reverse(graph.nodes())) {
     if (!node.op || node.as<ShapeOf>() != nullptr) continue;
     if (needs_exactness(node)) exact.insert(&node);

@@ -1,5 +1,5 @@
 // The named passes. Each has a file of its own or shares one with its twin, and list.cpp orders
-// them.
+// them in phases.
 //
 // A pass may leave detached nodes and stale shapes behind: the manager sweeps and infers after one
 // that changes a node's operator or inputs. It must work with free dimensions, and keep the results
@@ -24,11 +24,16 @@ enum class Purpose : uint8_t {
 struct Pass {
   std::string_view name;
   void (*run)(Graph& graph);
+};
+
+struct Phase {
+  std::string_view name;
+  std::span<const Pass> passes;
   Purpose purpose = Purpose::speed;
 };
 
-/// The passes that follow `trim`, in order.
-std::span<const Pass> pass_list();
+/// What follows `trim`, in order. `mark_exact_convs` comes after them all.
+std::span<const Phase> phases();
 
 /// Makes the named tensors the outputs, if there are any. Inputs stay, used or not.
 void trim(Graph& graph, const std::vector<std::string>& outputs);
@@ -38,6 +43,9 @@ void propagate_constants(Graph& graph);
 /// The same, and turns quantized weights that float layers read into floats. A float model needs
 /// only this one.
 void expand_constants(Graph& graph);
+/// Makes a value that a loop only appends to a joined one, which is copied once and not in each
+/// turn.
+void join_appended(Graph& graph);
 /// Removes nodes whose output is their input, and casts to integers and back that lose nothing.
 void drop_no_ops(Graph& graph);
 /// Removes a Slice that takes one input of a Concat out again.
@@ -95,7 +103,5 @@ void widen_transposed_convs(Graph& graph);
 /// Tells the kernels which convolutions are among the exact nodes, or have weights of 0 that must
 /// keep an input out of a sum.
 void mark_exact_convs(Graph& graph);
-/// Orders the nodes so that each directly follows the one whose result it continues.
-void schedule_chains(Graph& graph);
 
 }  // namespace dwell::passes

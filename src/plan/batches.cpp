@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "base/limits.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
@@ -13,6 +14,7 @@
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
 #include "ops/shape/slice.h"
+#include "plan/work.h"
 
 namespace dwell {
 namespace {
@@ -48,6 +50,24 @@ bool keeps_images_apart(const Node& node, const Values& batched) {
   return is_known && batched.contains(node.inputs[0]) && std::ranges::all_of(node.inputs, is_apart);
 }
 
+/// Side by side, each thread needs an arena, and streams all the weights by itself.
+bool suits_one_thread(const Plan& single, int64_t images, int threads) {
+  constexpr int64_t kMostArenaBytes = 256 << 20;
+  constexpr int64_t kLeastWorkPerWeightByte = 4;
+  if (single.arena_bytes * images > std::min(kMostArenaBytes, MemoryLimit::bytes() / 4) / threads) {
+    return false;
+  }
+  int64_t work = 0;
+  int64_t weight_bytes = 0;
+  for (const Node& node : single.graph.nodes()) {
+    const Value* weights = node.as<Conv>() != nullptr ? node.inputs[Conv::kWeights] : nullptr;
+    if (weights == nullptr || !weights->constant) continue;
+    work += multiply_adds(node);
+    weight_bytes += static_cast<int64_t>(weights->constant->byte_size());
+  }
+  return work >= kLeastWorkPerWeightByte * weight_bytes / images;
+}
+
 }  // namespace
 
 bool splits_by_image(const Graph& graph) {
@@ -70,6 +90,26 @@ bool splits_by_image(const Graph& graph) {
   }
   return std::ranges::all_of(graph.outputs(),
                              [&](const Output& output) { return batched.contains(output.value); });
+}
+
+std::array<BatchPart, 3> split_batch(int64_t batch, const Plan& single, int threads,
+                                     int64_t cached_arena_bytes) {
+  // A team on one image gets about this share of what its members do on one each.
+  constexpr double kTeamEfficiency = 0.6;
+  const int64_t arena_bytes = std::max<int64_t>(single.arena_bytes, 1);
+  const int64_t each = std::max<int64_t>(cached_arena_bytes / arena_bytes, 1);
+  const int64_t together = std::max<int64_t>(threads * cached_arena_bytes / arena_bytes, 1);
+  BatchPart apart{.images = each, .rounds = 0, .is_side_by_side = true};
+  if (batch > together && threads > 1 && suits_one_thread(single, each, threads)) {
+    apart.rounds = batch / each;
+    const int64_t last_wave = apart.rounds % threads;
+    if (static_cast<double>(last_wave) < kTeamEfficiency * threads) apart.rounds -= last_wave;
+  }
+  const int64_t first = apart.rounds * each;
+  const int64_t remainder = (batch - first) % together;
+  return {apart,
+          {.images = together, .rounds = (batch - first) / together, .first_image = first},
+          {.images = remainder, .rounds = remainder > 0 ? 1 : 0, .first_image = batch - remainder}};
 }
 
 }  // namespace dwell

@@ -55,6 +55,8 @@ class Kernel {
   virtual Access writes(const Request& /*request*/) const { return Access::pitched; }
   /// Whether the output may take the place of an input that has the same descriptor.
   virtual bool may_overwrite(const Request& /*request*/, int /*input*/) const { return false; }
+  /// Whether the device may fuse it with the call that makes its input 0.
+  virtual bool can_continue_chain() const { return false; }
   /// Whether it computes float layers in bfloat16.
   virtual bool lowers_precision() const { return false; }
 

@@ -1,6 +1,7 @@
 #include "plan/order.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <vector>
 
@@ -30,6 +31,27 @@ bool intersect(const std::set<int>& a, const std::set<int>& b) {
 }
 
 }  // namespace
+
+void line_up_chains(Graph& graph, const Choices& choices) {
+  const auto is_continued = [&](const Node* node) {
+    if (node == nullptr || node->outputs.size() != 1) return false;
+    const Node* user = node->output()->only_user();
+    if (user == nullptr || user->inputs[0] != node->output()) return false;
+    const auto choice = choices.find(user);
+    return choice != choices.end() && choice->second.kernel != nullptr &&
+           choice->second.kernel->can_continue_chain();
+  };
+  std::vector<Node*> chain;
+  for (Node* last : graph.snapshot()) {
+    if (is_continued(last)) continue;
+    chain = {last};
+    while (const Value* x = chain.back()->input(0)) {
+      if (!is_continued(x->producer)) break;
+      chain.push_back(x->producer);
+    }
+    for (Node* node : std::views::reverse(chain)) graph.move_to_end(*node);
+  }
+}
 
 void hoist_shrinking_steps(Plan& plan) {
   const auto arena_bytes = [&](int buffer) {

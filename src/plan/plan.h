@@ -47,8 +47,8 @@ struct Plan {
   /// Has static shapes, and owns the nodes that calls point to.
   Graph graph;
   Precision precision = Precision::f32;
-  /// The steps run this many times, each on the next part of a batch. All shapes are a part's.
-  int64_t rounds = 1;
+  /// The size of the team that it is made for. Results do not depend on it.
+  int threads = 1;
   /// Whether the model leaves more than the batch open.
   bool has_free_sizes = false;
   std::vector<Buffer> buffers;

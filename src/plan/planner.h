@@ -1,11 +1,12 @@
 // Planning turns a graph into steps for inputs of one shape, in stages:
 //   layouts  picks a kernel and a layout for each node, and decides which nodes are views
+//   chains   puts each node that the device could fuse right behind its producer
 //   places   gives each stored tensor its memory, inside a Concat's result or an output if it can
 //   steps    lists the calls, with a copy wherever a tensor does not lie as its reader needs
 //   (the device fuses neighbouring steps)
 //   order    runs a step early if that frees memory
 //   arena    lets buffers that are never live together share memory
-// The first two only try to avoid copies. The third makes a correct plan from whatever they chose.
+// The first three only try to save time. The fourth makes a correct plan from whatever they chose.
 #pragma once
 
 #include <optional>
@@ -26,7 +27,15 @@ struct PlanOptions {
   bool fuse = true;
 };
 
-Plan make_plan(const Graph& graph, std::span<const Shape> input_shapes, const Device& device,
+/// What one plan of a graph is made for.
+struct PlanInputs {
+  std::span<const Shape> shapes;
+  /// The elements of the graph's last inputs, which have no entry in `shapes`.
+  std::span<const Tensor> fixed;
+  int threads = 1;
+};
+
+Plan make_plan(const Graph& graph, const PlanInputs& inputs, const Device& device,
                const PlanOptions& options = {});
 
 }  // namespace dwell

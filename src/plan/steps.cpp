@@ -143,12 +143,13 @@ class StepWriter {
         forms.emplace_back(add_buffer(plan_, value, layout, {.home = Buffer::Home::constant}));
     const Descriptor planar = Descriptor::dense(value.dtype, value.shape, Layout::planar);
     if (value.constant && planar.is_dense(layout)) {
-      plan_.buffers.back().constant = value.constant;
+      plan_.buffers.back().constant = value.constant_elements();
       return form;
     }
     Tensor elements(value.dtype, {form.extent()});
     std::memset(elements.data(), 0, elements.byte_size());
-    if (value.constant) copy_elements(planar, value.constant->data(), form, elements.data());
+    if (value.constant)
+      copy_elements(planar, value.constant_elements().data(), form, elements.data());
     plan_.buffers.back().constant = std::move(elements);
     return form;
   }

@@ -21,7 +21,11 @@ int64_t multiply_adds(const Node& node) {
 int64_t bytes_moved(const Plan& plan, const Step& step) {
   int64_t bytes = 0;
   const auto count = [&](const Descriptor& tensor) {
-    if (tensor.buffer < 0 || plan.buffers[tensor.buffer].home == Buffer::Home::fused) return;
+    // A plan that is interpreted has no buffers, and still gives its tensors pitches.
+    const bool is_stored = tensor.buffer >= 0
+                               ? plan.buffers[tensor.buffer].home != Buffer::Home::fused
+                               : !tensor.pitches.empty();
+    if (!is_stored) return;
     // An expanded tensor has more elements than memory.
     const int64_t elements = std::min(element_count(tensor.shape), tensor.extent());
     bytes += elements * static_cast<int64_t>(size_of(tensor.dtype));

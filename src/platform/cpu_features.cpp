@@ -6,10 +6,15 @@
 #include <sys/auxv.h>
 #endif
 
+#include <algorithm>
+#include <vector>
+
 #include "base/never_destroyed.h"
 
 namespace dwell {
 namespace {
+
+using Names = std::vector<std::string_view>;
 
 #ifdef __x86_64__
 struct Leaf {
@@ -31,46 +36,51 @@ Leaf cpuid(unsigned number, unsigned subleaf = 0) {
 
 bool has_all(unsigned word, unsigned bits) { return (word & bits) == bits; }
 
-X86Features ask_processor() {
+Names ask_processor() {
   constexpr unsigned kXmmAndYmm = 0x06;
   constexpr unsigned kMasksAndZmm = 0xe0;
-  if (!has_all(cpuid(1).ecx, bit_OSXSAVE | bit_AVX | bit_FMA)) return {};
-  const unsigned saved = saved_registers();
+  const Leaf basic = cpuid(1);
+  if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX) || !has_all(saved_registers(), kXmmAndYmm))
+    return {};
   const Leaf extended = cpuid(7);
-  if (!has_all(saved, kXmmAndYmm) || !has_all(extended.ebx, bit_AVX2 | bit_BMI2)) return {};
   const Leaf newer = extended.eax >= 1 ? cpuid(7, 1) : Leaf();
-  const bool avx512 =
-      has_all(saved, kMasksAndZmm) &&
-      has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
-  return {.avx2 = true,
-          .avxvnni = has_all(newer.eax, bit_AVXVNNI),
-          .avx512 = avx512,
-          .avx512vnni = avx512 && has_all(extended.ecx, bit_AVX512VNNI),
-          .avx512bf16 = avx512 && has_all(newer.eax, bit_AVX512BF16),
-          .avx512vbmi = avx512 && has_all(extended.ecx, bit_AVX512VBMI)};
+  Names names;
+  const auto add = [&](std::string_view name, unsigned word, unsigned bit) {
+    if (has_all(word, bit)) names.push_back(name);
+  };
+  add("fma", basic.ecx, bit_FMA);
+  add("avx2", extended.ebx, bit_AVX2);
+  add("bmi2", extended.ebx, bit_BMI2);
+  add("avxvnni", newer.eax, bit_AVXVNNI);
+  if (!has_all(saved_registers(), kMasksAndZmm)) return names;
+  add("avx512f", extended.ebx, bit_AVX512F);
+  add("avx512bw", extended.ebx, bit_AVX512BW);
+  add("avx512dq", extended.ebx, bit_AVX512DQ);
+  add("avx512vl", extended.ebx, bit_AVX512VL);
+  add("avx512vnni", extended.ecx, bit_AVX512VNNI);
+  add("avx512vbmi", extended.ecx, bit_AVX512VBMI);
+  add("avx512bf16", newer.eax, bit_AVX512BF16);
+  return names;
+}
+#elif defined(__aarch64__)
+/// The system tells only of what every core, big and little, has.
+Names ask_processor() {
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Names{"dotprod"} : Names();
 }
 #else
-X86Features ask_processor() { return {}; }
+Names ask_processor() { return {}; }
 #endif
 
 }  // namespace
 
-// In a virtual machine, each CPUID is a trip to the hypervisor.
-const X86Features& x86_features() {
-  return never_destroyed([] { return ask_processor(); });
+bool has_cpu_feature(std::string_view name) {
+  // In a virtual machine, each CPUID is a trip to the hypervisor.
+  return std::ranges::count(never_destroyed([] { return ask_processor(); }), name) > 0;
 }
 
 bool is_amd_family_19h() {
 #ifdef __x86_64__
   return static_cast<bool>(__builtin_cpu_is("amdfam19h"));
-#else
-  return false;
-#endif
-}
-
-bool has_neon_dot() {
-#ifdef __aarch64__
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #else
   return false;
 #endif

@@ -33,9 +33,11 @@ int usable_cpus() {
   return static_cast<int>(std::min(in_mask, cgroup_cpu_quota().value_or(in_mask)));
 }
 
+int usable_cores() { return std::min(physical_cores(), usable_cpus()); }
+
 int default_thread_count() {
   const char* setting = std::getenv("DWELL_THREADS");
-  if (setting == nullptr || *setting == '\0') return std::min(physical_cores(), usable_cpus());
+  if (setting == nullptr || *setting == '\0') return usable_cores();
   const std::string_view digits = setting;
   int count = 0;
   const auto parsed = std::from_chars(digits.begin(), digits.end(), count);

@@ -13,7 +13,10 @@ enum class Oversubscription : uint8_t { avoided, allowed };
 /// The logical CPUs that the calling thread's affinity mask and the cgroup's quota leave.
 int usable_cpus();
 
-/// DWELL_THREADS, or else the least of `usable_cpus` and the physical cores in the mask.
+/// The least of `usable_cpus` and the physical cores in the mask.
+int usable_cores();
+
+/// DWELL_THREADS, or else `usable_cores`.
 int default_thread_count();
 
 }  // namespace dwell

@@ -8,11 +8,15 @@
 #include <chrono>
 #include <csignal>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <span>
 #include <thread>
+#include <utility>
 
 #include "platform/affinity.h"
 #include "platform/float_mode.h"
+#include "platform/load.h"
 
 namespace dwell {
 namespace {
@@ -52,12 +56,12 @@ bool spin_until(Ready is_ready, TooLong is_too_long) {
   }
 }
 
-/// The tasks dealt to one member. Others take them only after their own, so a member usually finds
-/// its part of the previous step in its cache, and a late worker delays nobody.
-class alignas(64) Share {
+/// A member's tasks, and where it sleeps. Others take the tasks only after their own, so a member
+/// usually finds its part of the previous step in its cache, and a late worker delays nobody.
+class alignas(64) Seat {
  public:
   void deal(uint64_t begin, uint64_t end) { tasks_.store((end << 32) | begin); }
-  bool is_empty() const { return is_spent(tasks_.load()); }
+  bool has_tasks() const { return !is_spent(tasks_.load()); }
 
   std::optional<int64_t> take() {
     uint64_t tasks = tasks_.load(std::memory_order_relaxed);
@@ -67,146 +71,192 @@ class alignas(64) Share {
     return std::nullopt;
   }
 
+  void wake() {
+    if (asleep_.load() != 0 && asleep_.exchange(0) != 0) asleep_.notify_one();
+  }
+
+  template <class Ready>
+  void sleep_unless(Ready is_ready) {
+    // This and whoever calls `wake` each store and then load what the other stores. Only sequential
+    // consistency makes sure that one of them sees the other.
+    asleep_ = 1;
+    if (!is_ready()) asleep_.wait(1);
+    asleep_ = 0;
+  }
+
  private:
   static bool is_spent(uint64_t tasks) { return static_cast<uint32_t>(tasks) == tasks >> 32; }
 
   std::atomic<uint64_t> tasks_ = 0;
+  alignas(64) std::atomic<int> asleep_ = 0;
+};
+
+struct Worker {
+  Seat seat;
+  std::atomic<bool> is_leased = false;
+  /// Whether its latest run followed at once on the one before.
+  std::atomic<bool> lingers = false;
+  /// The worker reads these two only while it has a task.
+  Crew* crew = nullptr;
+  int member = 0;
+  Clock::time_point given_back;
+  /// Which of the callers' masks it has.
+  int64_t mask = 0;
+  pthread_t thread = {};
 };
 
 }  // namespace
 
-class WorkerPool {
+/// The workers of a team, and their job. The last worker to finish still touches it when the run
+/// may have ended, so it belongs to the pool.
+class Crew {
  public:
-  bool borrow(int threads, const Affinity& cpus) {
-    if (borrowed_.exchange(true)) return false;
-    lingers_.store(Clock::now() - given_back_ < kSpinBetweenRuns, std::memory_order_relaxed);
-    // Otherwise workers would keep the mask of whichever thread started them.
-    if (cpus != cpus_) {
-      cpus_ = cpus;
-      for (int member = 1; member < started_; ++member) cpus.apply_to(workers_[member].thread);
-    }
-    start_workers(threads);
-    members_ = std::min(threads, started_);
-    for (int member = 1; member < members_; ++member) wake(member);
-    return true;
+  void start() { size_ = 1; }
+  void add(Worker& worker) {
+    worker.crew = this;
+    worker.member = size_;
+    workers_[size_++] = &worker;
   }
-
-  void give_back() {
-    given_back_ = Clock::now();
-    borrowed_ = false;
-  }
+  std::span<Worker* const> workers() const { return std::span(workers_).subspan(1, size_ - 1); }
 
   void run(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int)) {
-    // Dealing a share releases these four, and taking a task acquires them.
+    // Dealing releases these five, and taking a task acquires them.
     body_ = body;
     call_ = call;
     subnormals_ = FloatMode::current();
+    members_ = static_cast<int>(std::min<int64_t>(size_, tasks));
     unfinished_.store(tasks, std::memory_order_relaxed);
-    const int64_t members = std::min<int64_t>(members_, tasks);
-    for (int member = static_cast<int>(members) - 1; member >= 0; --member) {
-      shares_[member].deal(tasks * member / members, tasks * (member + 1) / members);
-      wake(member);
+    for (int member = members_ - 1; member >= 0; --member) {
+      seat(member).deal(tasks * member / members_, tasks * (member + 1) / members_);
+      seat(member).wake();
     }
-    work(0);
+    work(0, caller_.take());
     const auto has_ended = [&] { return unfinished_ == 0; };
     if (spin_until(has_ended, [](auto waited) { return waited > kSpinInRun; })) return;
-    while (!has_ended()) sleep_unless(0, has_ended);
+    while (!has_ended()) caller_.sleep_unless(has_ended);
+  }
+
+  /// A job cannot end until its tasks are counted, which comes last. So a worker that has taken one
+  /// never strays into a later job, whose team may have no place for it.
+  void work(int member, std::optional<int64_t> task) {
+    const FloatMode mode(subnormals_);
+    int64_t done = 0;
+    for (int turn = 0; turn < members_; ++turn) {
+      Seat& next = seat((member + turn) % members_);
+      if (turn > 0) task = next.take();
+      for (; task; task = next.take(), ++done) call_(body_, *task, member);
+    }
+    if (unfinished_.fetch_sub(done) == done) caller_.wake();
   }
 
  private:
-  struct Worker {
-    WorkerPool* pool = nullptr;
-    int member = 0;
-    pthread_t thread = {};
-  };
+  Seat& seat(int member) { return member == 0 ? caller_ : workers_[member]->seat; }
 
-  static void* enter(void* place) {
-    const auto* worker = static_cast<const Worker*>(place);
-    worker->pool->serve(worker->member);
+  Seat caller_;
+  alignas(64) std::atomic<int64_t> unfinished_ = 0;
+  const void* body_ = nullptr;
+  void (*call_)(const void*, int64_t, int) = nullptr;
+  Subnormals subnormals_ = Subnormals::kept;
+  /// Those that the job was dealt to.
+  int members_ = 0;
+  int size_ = 0;
+  std::array<Worker*, kMaxThreads> workers_ = {};
+};
+
+namespace {
+
+void* serve(void* place) {
+  Worker& worker = *static_cast<Worker*>(place);
+  // As most jobs want it.
+  const FloatMode mode(Subnormals::flushed);
+  const auto has_work = [&] { return worker.seat.has_tasks(); };
+  const auto is_too_long = [&](Clock::duration waited) {
+    if (worker.is_leased) return waited > kSpinInRun;
+    return !worker.lingers || waited > kSpinBetweenRuns;
+  };
+  while (true) {
+    if (!spin_until(has_work, is_too_long)) {
+      worker.seat.sleep_unless(has_work);
+    } else if (const std::optional<int64_t> task = worker.seat.take()) {
+      worker.crew->work(worker.member, task);
+    }
+  }
+}
+
+// None of the pool has a destructor, as its workers outlive `main`. A team uses the crew that has
+// the index of its first worker.
+constinit std::array<Worker, kMaxThreads - 1> the_workers;
+constinit std::array<Crew, kMaxThreads - 1> the_crews;
+
+class Pool {
+ public:
+  /// Null if the caller is to work alone.
+  Crew* lease(int threads, int cores, const Affinity& cpus) {
+    const auto now = Clock::now();
+    const std::scoped_lock lock(mutex_);
+    if (cpus != cpus_) {
+      cpus_ = cpus;
+      ++mask_;
+    }
+    int missing = load_.enter(threads, cores, now) - 1;
+    Crew* crew = nullptr;
+    for (size_t index = 0; missing > 0 && (index < started_ || start_worker()); ++index) {
+      Worker& worker = the_workers[index];
+      if (worker.is_leased) continue;
+      if (crew == nullptr) (crew = &the_crews[index])->start();
+      crew->add(worker);
+      --missing;
+      worker.is_leased = true;
+      worker.lingers = now - worker.given_back < kSpinBetweenRuns;
+      // Otherwise it would keep the mask of whichever thread started it.
+      if (std::exchange(worker.mask, mask_) != mask_) cpus.apply_to(worker.thread);
+    }
+    load_.give_back(missing);
+    return crew;
   }
 
+  void give_back(std::span<Worker* const> workers) {
+    const auto now = Clock::now();
+    const std::scoped_lock lock(mutex_);
+    for (Worker* worker : workers) {
+      worker->given_back = now;
+      worker->is_leased = false;
+    }
+    load_.leave(static_cast<int>(workers.size()) + 1, now);
+  }
+
+ private:
   /// If the system refuses a thread, fewer will do, and the next run asks again.
-  void start_workers(int threads) {
-    if (started_ >= threads) return;
+  bool start_worker() {
+    if (started_ == the_workers.size()) return false;
+    // The parent of a fork may have left anything in them.
+    Worker& worker = *std::construct_at(&the_workers[started_]);
+    std::construct_at(&the_crews[started_]);
+    worker.mask = mask_;
     // Signals are for the application's own threads. A blocked fault would bypass its handler.
     sigset_t blocked;
     sigset_t saved;
     sigfillset(&blocked);
     for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    for (; started_ < threads; ++started_) {
-      Worker& worker = workers_[started_] = {.pool = this, .member = started_};
-      if (pthread_create(&worker.thread, nullptr, enter, &worker) != 0) break;
-      pthread_setname_np(worker.thread, "dwell");
-      pthread_detach(worker.thread);
-    }
+    const bool has_started = pthread_create(&worker.thread, nullptr, serve, &worker) == 0;
     pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+    if (!has_started) return false;
+    pthread_setname_np(worker.thread, "dwell");
+    pthread_detach(worker.thread);
+    ++started_;
+    return true;
   }
 
-  void wake(int member) {
-    if (asleep_[member].load() != 0 && asleep_[member].exchange(0) != 0) {
-      asleep_[member].notify_one();
-    }
-  }
-
-  template <class Ready>
-  void sleep_unless(int member, Ready is_ready) {
-    // This and whoever calls `wake` each store and then load what the other stores. Only sequential
-    // consistency makes sure that one of them sees the other.
-    asleep_[member] = 1;
-    if (!is_ready()) asleep_[member].wait(1);
-    asleep_[member] = 0;
-  }
-
-  void work(int member) {
-    // A job cannot end until its tasks are counted, which comes last. So a worker never strays into
-    // a later job, whose team may have no place for it.
-    auto task = shares_[member].take();
-    if (!task && member != 0) return;
-    const FloatMode mode(subnormals_);
-    const int members = members_;
-    int64_t done = 0;
-    for (int turn = 0; turn < members; ++turn) {
-      Share& share = shares_[(member + turn) % members];
-      if (turn > 0) task = share.take();
-      for (; task; task = share.take(), ++done) call_(body_, *task, member);
-    }
-    if (unfinished_.fetch_sub(done) == done) wake(0);
-  }
-
-  [[noreturn]] void serve(int member) {
-    // As most jobs want it.
-    const FloatMode mode(Subnormals::flushed);
-    const auto has_work = [&] { return !shares_[member].is_empty(); };
-    const auto is_too_long = [&](Clock::duration waited) {
-      if (borrowed_ && member < members_) return waited > kSpinInRun;
-      return !lingers_ || waited > kSpinBetweenRuns;
-    };
-    while (true) {
-      spin_until(has_work, is_too_long) ? work(member) : sleep_unless(member, has_work);
-    }
-  }
-
-  std::array<Share, kMaxThreads> shares_;
-  std::array<std::atomic<int>, kMaxThreads> asleep_ = {};
-  std::atomic<bool> borrowed_ = false;
-  std::atomic<int> members_ = 1;
-  /// Whether the latest run followed at once on the one before.
-  std::atomic<bool> lingers_ = false;
-  Clock::time_point given_back_;
-  int started_ = 1;
-  std::array<Worker, kMaxThreads> workers_;
+  std::mutex mutex_;
+  Load load_;
+  size_t started_ = 0;
+  /// The latest caller's mask, and how often that has changed.
   Affinity cpus_;
-  alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  const void* body_ = nullptr;
-  void (*call_)(const void*, int64_t, int) = nullptr;
-  Subnormals subnormals_ = Subnormals::kept;
+  int64_t mask_ = 0;
 };
 
-namespace {
-
-/// It has no destructor, as its workers outlive `main`.
-constinit WorkerPool the_pool;
+constinit Pool the_pool;
 
 /// A child has none of the workers, and none of the runs.
 [[maybe_unused]] const int kResetAfterFork =
@@ -214,19 +264,27 @@ constinit WorkerPool the_pool;
 
 }  // namespace
 
-Team::Team(int threads, Oversubscription oversubscription) {
-  if (threads <= 1) return;
+void Team::lease(int threads, CoreBudget budget) {
+  if (threads <= 1 || has_leased_) return;
   const Affinity cpus = Affinity::of_this_thread();
-  if (oversubscription == Oversubscription::avoided) threads = std::min(threads, cpus.count());
-  if (threads > 1 && the_pool.borrow(threads, cpus)) pool_ = &the_pool;
+  const bool is_bounded = budget.oversubscription == Oversubscription::avoided;
+  crew_ = the_pool.lease(threads, is_bounded ? std::min(budget.cores, cpus.count()) : budget.cores,
+                         cpus);
+  has_leased_ = true;
+  if (crew_ != nullptr) size_ += static_cast<int>(crew_->workers().size());
 }
 
 Team::~Team() {
-  if (pool_ != nullptr) pool_->give_back();
+  if (has_leased_) the_pool.give_back(crew_ != nullptr ? crew_->workers() : std::span<Worker*>());
+}
+
+void Team::wake(int members) {
+  if (crew_ == nullptr) return;
+  for (Worker* worker : crew_->workers().first(std::min(members, size_) - 1)) worker->seat.wake();
 }
 
 void Team::share(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int)) {
-  pool_->run(tasks, body, call);
+  crew_->run(tasks, body, call);
 }
 
 }  // namespace dwell

@@ -1,5 +1,5 @@
-// One pool of workers serves every model. A run borrows it whole as a team, and wakes it once. A
-// run that finds it taken works alone, which is right when callers already fill the cores.
+// One pool of workers serves every model. A run leases some of them as its team, and no two teams
+// share a worker. The more runs overlap, the smaller each team.
 #pragma once
 
 #include <cstdint>
@@ -8,22 +8,35 @@
 
 namespace dwell {
 
-class WorkerPool;
+class Crew;
+
+/// What all the teams that work at one time share.
+struct CoreBudget {
+  int cores = kMaxThreads;
+  Oversubscription oversubscription = Oversubscription::allowed;
+};
 
 class Team {
  public:
   /// At most `threads` take part, the caller among them, on the CPUs that the caller may use now.
-  explicit Team(int threads, Oversubscription oversubscription = Oversubscription::allowed);
+  explicit Team(int threads = 1, CoreBudget budget = {}) { lease(threads, budget); }
   ~Team();
   Team(const Team&) = delete;
   Team& operator=(const Team&) = delete;
 
-  /// Calls `body(task, member)` once for each task, and returns when all have ended. `member` is
-  /// below the team's size, and the same only for calls that do not overlap. `body` must not throw.
-  /// All members treat subnormals as the caller does.
+  /// The same for a team that was made for one thread. Only the first call for more counts.
+  void lease(int threads, CoreBudget budget);
+  bool has_leased() const { return has_leased_; }
+  int size() const { return size_; }
+  /// Lets the first `members` wake up while the caller does something else.
+  void wake(int members);
+
+  /// Calls `body(task, member)` once for each task, and returns when all have ended. `member` is 0
+  /// for the caller, below both `size()` and `tasks`, and the same only for calls that do not
+  /// overlap. `body` must not throw. All members treat subnormals as the caller does.
   template <class Body>
   void for_each(int64_t tasks, const Body& body) {
-    if (pool_ == nullptr || tasks <= 1) {
+    if (crew_ == nullptr || tasks <= 1) {
       for (int64_t task = 0; task < tasks; ++task) body(task, 0);
       return;
     }
@@ -35,7 +48,9 @@ class Team {
  private:
   void share(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int));
 
-  WorkerPool* pool_ = nullptr;
+  bool has_leased_ = false;
+  int size_ = 1;
+  Crew* crew_ = nullptr;
 };
 
 }  // namespace dwell

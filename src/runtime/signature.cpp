@@ -91,6 +91,14 @@ std::vector<Tensor> Signature::in_order(const std::map<std::string, Tensor>& nam
   return tensors;
 }
 
+size_t Signature::output_index(const std::string& name) const {
+  const auto found = std::ranges::find(outputs_, name, &TensorInfo::name);
+  if (found == outputs_.end()) {
+    fail<InputError>("the model has no output '", name, "'; it gives ", names_text(outputs_));
+  }
+  return found - outputs_.begin();
+}
+
 std::vector<Shape> Signature::shapes_in_order(const std::map<std::string, Shape>& named) const {
   for (const auto& [name, shape] : named) check_name(name);
   std::vector<Shape> shapes(inputs_.size());

@@ -14,6 +14,7 @@ namespace dwell {
 /// an `InputError` that says what was expected. Free dimensions of the same name may differ.
 class Signature {
  public:
+  Signature() = default;
   explicit Signature(const Graph& graph);
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
@@ -25,6 +26,7 @@ class Signature {
   void check(std::span<const Tensor> tensors) const;
   /// The tensors in the order of `inputs()`.
   std::vector<Tensor> in_order(const std::map<std::string, Tensor>& named) const;
+  size_t output_index(const std::string& name) const;
   /// The checked shapes in the order of `inputs()`. Static ones may be left out.
   std::vector<Shape> shapes_in_order(const std::map<std::string, Shape>& named) const;
 

@@ -22,7 +22,7 @@ endforeach()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)
 set(layers "base|platform|graph|ops|passes|plan|cpu|vision")
 list(FILTER sources INCLUDE REGEX
-     "/src/((${layers})/|formats/(tflite/|builder|composites|unsupported))")
+     "/src/((${layers})/|formats/(tflite/|builder|composites|control_flow|unsupported))")
 list(FILTER sources EXCLUDE REGEX "(/tflite/zip|\\.[a-z0-9]+)\\.cpp$")
 target_sources(engine PRIVATE ${sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})

@@ -58,13 +58,15 @@ void expect_recorded_answers(const fs::path& folder) {
   const std::vector<Tensor> inputs = {read_tensor(folder / "input", input.dtype, shape)};
 
   const auto device = cpu::open_device(2, Precision::f32);
-  const Plan plan = make_plan(graph, std::span(&shape, 1), *device, {});
+  const Plan plan = make_plan(graph, {.shapes = {&shape, 1}, .threads = 2}, *device, {});
   expect_fused_and_tuned(plan, setting("DWELL_TEST_ISA"));
   std::vector<Tensor> outputs;
   for (const Output& output : plan.graph.outputs()) {
     outputs.emplace_back(output.value->dtype, output.value->shape);
   }
-  device->compile(plan)->run(inputs, outputs, {});
+  RunContext context;
+  device->lease(context.team);
+  device->compile(plan)->run({inputs, outputs}, context);
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Tensor& output = outputs[index];
     const fs::path recorded = folder / text("output", index);

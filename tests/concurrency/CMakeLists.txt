@@ -1,4 +1,4 @@
-dwell_test(concurrency dwell_runtime)
+dwell_test(concurrency dwell_inspect)
 target_sources(test_concurrency PRIVATE ../runtime/onnx_file.cpp)
 if(DWELL_SANITIZE STREQUAL thread)
   target_sources(test_concurrency PRIVATE ../platform/threads_test.cpp)

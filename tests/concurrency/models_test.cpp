@@ -63,7 +63,7 @@ TEST(UnderLoad, ManyModelsShareOnePool) {
 }
 
 TEST(UnderLoad, PlansAreMadeAndDroppedWhileOthersRun) {
-  // The second has a tail, which the host interprets.
+  // The second has two regions.
   for (const OnnxFile& file :
        {classifier(), classifier().node("NonZero", {"y"}, "z").output("z")}) {
     const Model model = load_oversubscribed(file, 3);

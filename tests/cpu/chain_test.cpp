@@ -32,13 +32,13 @@ Outcome run(const Graph& graph, const std::vector<Tensor>& inputs, int threads,
   Outcome outcome{.device = cpu::open_device(threads, Precision::f32)};
   std::vector<Shape> shapes(inputs.size());
   std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
-  outcome.plan = make_plan(graph, shapes, *outcome.device, options);
+  outcome.plan = make_plan(graph, {.shapes = shapes, .threads = threads}, *outcome.device, options);
   for (const Output& output : outcome.plan.graph.outputs()) {
-    Shape shape = output.value->shape;
-    shape[0] *= outcome.plan.rounds;
-    outcome.outputs.emplace_back(output.value->dtype, shape);
+    outcome.outputs.emplace_back(output.value->dtype, output.value->shape);
   }
-  outcome.device->compile(outcome.plan)->run(inputs, outcome.outputs, {});
+  RunContext context;
+  context.team.lease(threads, {});
+  outcome.device->compile(outcome.plan)->run({inputs, outcome.outputs}, context);
   return outcome;
 }
 
@@ -101,20 +101,6 @@ TEST(Chains, SqueezeAndExciteJoinsItsProducerAndItsConsumer) {
   };
   EXPECT_TRUE(joins("depthwise", "mean"));
   EXPECT_TRUE(joins("elementwise", "pointwise"));
-}
-
-TEST(Batches, RunInPartsThatFitTheCache) {
-  Builder builder;
-  const int64_t rows = 96 * kCaches.l2_bytes / (512 << 10);
-  Value* x = builder.input({new_free_size(), 4, rows, 96});
-  Value* wide = builder.conv(x, 16);
-  const Graph graph = builder.finish({builder.mul(wide, builder.mean(wide)), x});
-  const std::vector<Tensor> inputs = {builder.random.floats({6, 4, rows, 96})};
-  for (const auto& [threads, rounds] : {std::pair{1, 6}, {2, 2}, {8, 1}}) {
-    const Outcome outcome = run(graph, inputs, threads);
-    EXPECT_EQ(outcome.plan.rounds, rounds);
-    expect_equal(outcome.outputs, interpret(graph, inputs), 1e-5);
-  }
 }
 
 class RandomNetworks : public ::testing::TestWithParam<bool> {};

@@ -103,7 +103,8 @@ class Checker {
     const GuardedBytes scratch(pitch * threads);
     const GuardedBytes shared(round_up(task.shared_scratch_bytes(), kCacheLine));
     Team team(threads);
-    task.run({buffers, team, shared.data(), scratch.data(), pitch});
+    StopSignal never;
+    task.run({buffers, team, never, shared.data(), scratch.data(), pitch});
   }
 
   std::string describe(const Call& call, const Trial& trial) const {

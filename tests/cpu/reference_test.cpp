@@ -27,7 +27,8 @@ Tensor gather(int64_t index) {
   }
   cpu::Context context(cpu::TargetSet::detect(), 2);
   Team team(2);
-  kernel.prepare(call, context)->run({.buffers = buffers, .team = team});
+  StopSignal never;
+  kernel.prepare(call, context)->run({.buffers = buffers, .team = team, .stop = never});
   return tensors.back();
 }
 

@@ -1,7 +1,7 @@
 add_library(dwell_fuzz_targets STATIC mutators.cpp targets.cpp ../runtime/onnx_file.cpp
                                       ${PROJECT_SOURCE_DIR}/cli/data/npy.cpp)
 target_include_directories(dwell_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/cli)
-target_link_libraries(dwell_fuzz_targets PUBLIC dwell_runtime dwell_test_support)
+target_link_libraries(dwell_fuzz_targets PUBLIC dwell_inspect dwell_test_support)
 
 dwell_test(fuzz dwell_fuzz_targets)
 set_property(TARGET test_fuzz PROPERTY SOURCES findings_test.cpp)

@@ -8,8 +8,8 @@
 #include "dwell/dwell.h"
 #include "formats/declaration.h"
 #include "graph/tensors.h"
+#include "inspect/files.h"
 #include "ops/math/cast.h"
-#include "runtime/loaded_model.h"
 #include "runtime/onnx_file.h"
 
 namespace dwell::fuzz {
@@ -57,7 +57,7 @@ void load_and_run(const ModelFile& file, std::string_view bytes) {
     const LoadOptions options{.device = random() % 4 == 0 ? "reference" : "cpu",
                               .threads = 1 + static_cast<int>(random() % 4 == 0),
                               .memory_limit = kMemoryLimit};
-    const Model model = LoadedModel::from(file, options).model;
+    const Model model = load_keeping_files(file, options);
     declaration_of(file);
     std::vector<Tensor> inputs;
     std::map<std::string, Shape> shapes;

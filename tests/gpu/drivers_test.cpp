@@ -68,7 +68,8 @@ class HostDriver final : public gpu::Driver {
 };
 
 std::vector<std::string> kernel_texts(const Graph& graph, const Shape& shape, Precision precision) {
-  const Plan plan = make_plan(graph, {&shape, 1}, AbsentGpu(), {.precision = precision});
+  const Plan plan =
+      make_plan(graph, {.shapes = {&shape, 1}}, AbsentGpu(), {.precision = precision});
   std::set<std::string> texts;
   for (const Step& step : plan.steps) {
     for (const gpu::Dispatch& dispatch : gpu::lower(step, {kH100, plan}))

@@ -22,7 +22,7 @@ std::vector<std::string> check_on_gpu(const Graph& graph, const std::vector<Tens
   shapes.reserve(inputs.size());
   for (const Tensor& input : inputs) shapes.push_back(input.shape());
   const auto device = gpu::open_device(gpu_name(), /*cpus=*/2);
-  const Plan plan = make_plan(graph, shapes, *device, options);
+  const Plan plan = make_plan(graph, {shapes}, *device, options);
   std::vector<std::string> steps;
   for (const Step& step : plan.steps) {
     std::string& names = steps.emplace_back();
@@ -36,7 +36,8 @@ std::vector<std::string> check_on_gpu(const Graph& graph, const std::vector<Tens
     std::vector<Tensor> actual;
     actual.reserve(expected.size());
     for (const Tensor& output : expected) actual.emplace_back(output.dtype(), output.shape());
-    executable->run(inputs, actual, {});
+    RunContext context;
+    executable->run({inputs, actual}, context);
     for (size_t index = 0; index < actual.size(); ++index) {
       EXPECT_TRUE(matches(actual[index], expected[index],
                           options.precision == Precision::f16 ? 1e-2 : 1e-5))

@@ -58,8 +58,10 @@ TEST_F(Manager, DumpsTheGraphAfterEachPass) {
   run_passes(network, {.dump_folder = folder});
 
   const std::set<std::filesystem::path> files(std::filesystem::directory_iterator(folder), {});
-  const auto count =
-      std::ranges::count(passes::pass_list(), passes::Purpose::speed, &passes::Pass::purpose);
+  size_t count = 0;
+  for (const passes::Phase& phase : passes::phases()) {
+    if (phase.purpose == passes::Purpose::speed) count += phase.passes.size();
+  }
   EXPECT_EQ(files.size(), 2 * (count + 2));
   EXPECT_EQ(files.begin()->filename(), "00-read.dot");
   EXPECT_TRUE(files.contains(folder / "01-trim.txt"));
@@ -70,6 +72,17 @@ TEST_F(Manager, DumpsTheGraphAfterEachPass) {
   EXPECT_THAT([&] { run_passes(network, {.dump_folder = folder / "01-trim.txt"}); },
               ThrowsMessage<InputError>(HasSubstr("cannot create")));
   std::filesystem::remove_all(folder);
+}
+
+TEST_F(Manager, StopsAfterThePassThatADumpHasTheNumberOf) {
+  const Graph network = finish({relu(conv(input({1, 3, 4, 4}), 4))});
+  std::vector<std::string> results;
+  for (int last = 1; last < 100; ++last) {
+    Graph stopped = network.clone();
+    run_passes(stopped, {.stop_after = last});
+    if (results.empty() || results.back() != summary(stopped)) results.push_back(summary(stopped));
+  }
+  EXPECT_THAT(results, ::testing::ElementsAre("Conv Elementwise(clamp)", "Conv(clamp)"));
 }
 
 using Constants = PassTest;

@@ -53,5 +53,32 @@ TEST(SplitsByImage, NotWhereTheBatchSizeIsANumberInTheResult) {
   }));
 }
 
+/// The images and rounds of each part, for a cache that holds two images.
+Shape parts_of(int64_t batch, int threads) {
+  Shape numbers;
+  int64_t next = 0;
+  for (const BatchPart& part : split_batch(batch, {.arena_bytes = 1000}, threads, 2000)) {
+    if (part.rounds == 0) continue;
+    EXPECT_EQ(part.first_image, next);
+    next += part.images * part.rounds;
+    numbers.insert(numbers.end(), {part.images, part.rounds});
+  }
+  EXPECT_EQ(next, batch);
+  return numbers;
+}
+
+TEST(SplitBatch, LeavesARemainderToAPlanOfItsOwn) {
+  EXPECT_EQ(parts_of(37, 1), (Shape{2, 18, 1, 1}));
+  EXPECT_EQ(parts_of(37, 4), (Shape{2, 16, 5, 1}));
+}
+
+TEST(SplitBatch, KeepsWholeWhatFitsTheCachesOfTheTeam) { EXPECT_EQ(parts_of(7, 4), (Shape{7, 1})); }
+
+TEST(SplitBatch, CoversEachImageOnce) {
+  for (int64_t batch = 2; batch < 100; ++batch) {
+    for (const int threads : {1, 2, 3, 16}) EXPECT_FALSE(parts_of(batch, threads).empty());
+  }
+}
+
 }  // namespace
 }  // namespace dwell::test

@@ -92,7 +92,7 @@ Plan checked_plan(const Graph& graph, const PlanOptions& options, bool fuses) {
     inputs.push_back(random.tensor(input->dtype, input->shape));
   }
   FakeDevice device(fuses);
-  Plan plan = make_plan(graph, shapes, device, options);
+  Plan plan = make_plan(graph, {shapes}, device, options);
   check_arena(plan);
 
   const std::vector<Tensor> expected = interpret(graph, inputs);
@@ -101,7 +101,8 @@ Plan checked_plan(const Graph& graph, const PlanOptions& options, bool fuses) {
   for (const Tensor& output : expected) {
     outputs.push_back(random.tensor(output.dtype(), output.shape()));
   }
-  device.compile(plan)->run(inputs, outputs, {});
+  RunContext context;
+  device.compile(plan)->run({inputs, outputs}, context);
   for (size_t index = 0; index < outputs.size(); ++index) {
     EXPECT_TRUE(matches(outputs[index], expected[index], 0)) << "output " << index;
   }

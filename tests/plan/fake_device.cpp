@@ -42,6 +42,7 @@ class FakeKernel final : public Kernel {
   bool may_overwrite(const Request& /*request*/, int /*input*/) const override {
     return traits_.in_place;
   }
+  bool can_continue_chain() const override { return name() == "conv"; }
 
  private:
   Traits traits_;
@@ -95,8 +96,7 @@ class FakeExecutable final : public Executable {
  public:
   explicit FakeExecutable(const Plan& plan) : plan_(plan) {}
 
-  void run(std::span<const Tensor> inputs, std::span<Tensor> outputs,
-           std::span<double> /*seconds*/) const override {
+  void run(const Job& job, RunContext& /*context*/) const override {
     Tensor arena(DType::u8, {plan_.arena_bytes});
     std::memset(arena.data(), kGarbage, arena.byte_size());
     std::vector<Tensor> memory;
@@ -106,8 +106,8 @@ class FakeExecutable final : public Executable {
           memory.push_back(Tensor::borrow(DType::u8, {buffer.bytes},
                                           arena.elements<uint8_t>().data() + buffer.place));
           break;
-        case Buffer::Home::input: memory.push_back(inputs[buffer.place]); break;
-        case Buffer::Home::output: memory.push_back(outputs[buffer.place]); break;
+        case Buffer::Home::input: memory.push_back(job.inputs[buffer.place]); break;
+        case Buffer::Home::output: memory.push_back(job.outputs[buffer.place]); break;
         case Buffer::Home::constant: memory.push_back(*buffer.constant); break;
         case Buffer::Home::fused: memory.emplace_back(DType::u8, Shape{buffer.bytes}); break;
       }
@@ -116,8 +116,6 @@ class FakeExecutable final : public Executable {
       for (const Call& call : step.calls) run_call(call, memory);
     }
   }
-
-  int64_t weight_bytes(size_t /*step*/) const override { return 0; }
 
  private:
   void run_call(const Call& call, std::vector<Tensor>& memory) const {

@@ -19,7 +19,6 @@ class FakeDevice final : public Device {
   explicit FakeDevice(bool fuses = false) : fuses_(fuses) {}
 
   std::string isa() const override { return "fake"; }
-  int threads() const override { return 1; }
   std::span<const Kernel* const> kernels() const override;
   void fuse(Plan& plan) const override;
   /// Its runs fail the test if a kernel does not get the access that it asked for.

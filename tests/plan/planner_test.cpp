@@ -41,6 +41,16 @@ TEST(Selector, GivesTheReasonsOfKernelsForTheSameOperator) {
               ElementsAre("it only takes the maximum"));
 }
 
+TEST(Order, AChainThatTheDeviceCanFuseRunsWithoutInterruption) {
+  PlanBuilder b;
+  Value* x = b.image({1, 4, 4, 4});
+  Value* main = b.conv(x, 4);
+  Value* shortcut = b.pool(x);
+  const Graph& graph = b.finish({b.nhwc(b.conv(main, 4)), b.nhwc(shortcut)});
+  EXPECT_THAT(kernel_names(checked_plan(graph, {}, /*fuses=*/true)),
+              ::testing::UnorderedElementsAre("pool", "conv+conv"));
+}
+
 TEST(Layouts, AChainIsReorderedOnlyAtItsEnds) {
   PlanBuilder b;
   Value* x = b.conv(b.input({2, 3, 4, 4}), 8);

@@ -18,14 +18,14 @@ TEST(X86Features, AreThoseThatLinuxReports) {
     return words.find(' ' + flag + ' ') != std::string::npos;
   };
   ASSERT_TRUE(has("sse2"));
-  const X86Features& features = x86_features();
-  EXPECT_EQ(features.avx2, has("avx2") && has("fma") && has("bmi2"));
-  EXPECT_EQ(features.avx512, has("avx512bw") && has("avx512dq") && has("avx512vl"));
+  for (const char* name :
+       {"avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi"}) {
+    EXPECT_EQ(has_cpu_feature(name), has(name)) << name;
+  }
   // An old kernel does not know the newer flags.
-  EXPECT_GE(features.avxvnni, has("avx_vnni"));
-  EXPECT_GE(features.avx512vnni, has("avx512_vnni"));
-  EXPECT_GE(features.avx512bf16, has("avx512_bf16"));
-  EXPECT_EQ(features.avx512vbmi, has("avx512vbmi"));
+  EXPECT_GE(has_cpu_feature("avxvnni"), has("avx_vnni"));
+  EXPECT_GE(has_cpu_feature("avx512vnni"), has("avx512_vnni"));
+  EXPECT_GE(has_cpu_feature("avx512bf16"), has("avx512_bf16"));
 }
 #endif
 

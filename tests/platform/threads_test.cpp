@@ -42,9 +42,22 @@ TEST(Team, RunsEachTaskOnce) {
   }
 }
 
-TEST(Team, WorksAloneWhileThePoolIsTaken) {
+TEST(Team, SharesNoWorkerWithAnother) {
+  // All five wait for each other, so each must have a thread to itself.
+  std::latch all_started(5);
+  const auto meet = [&](int size) {
+    Team(size).for_each(size,
+                        [&](int64_t /*task*/, int /*member*/) { all_started.arrive_and_wait(); });
+  };
+  const std::jthread other(meet, 2);
+  meet(3);
+  EXPECT_TRUE(all_started.try_wait());
+}
+
+TEST(Team, WorksAloneWhileTheCoresAreTaken) {
   const Team first(2);
-  Team second(2);
+  Team second(2, {.cores = 2});
+  EXPECT_EQ(second.size(), 1);
   EXPECT_TRUE(runs_each_task_once(second, 1, 50));
 }
 

@@ -94,6 +94,12 @@ class Net:
         kind = TYPES[array.dtype.name]
         return self.add("Parameter", name=name, element_type=kind, shape=shape or array.shape)
 
+    def body(self):
+        """A net for a layer of this one to run, with the same .bin file."""
+        inner = Net()
+        inner.data = self.data
+        return inner
+
     def results(self, *ports):
         for port in ports:
             self.add("Result", port, outputs=0)

@@ -131,7 +131,8 @@ def test_steps_outside_a_plan_are_shown_too(tmp_path, device):
     program("explain", model, "--device", device, "--html", tmp_path / "page.html")
     rows = survey(tmp_path / "page.html")["rows"]
     assert [row["names"] for row in rows] == [["x"], ["keep"], ["find"], ["cast"]]
-    assert "reference_tail" in rows[-1]["text"]
+    assert "search" in rows[-2]["text"]
+    assert "deferred" in rows[-1]["text"]
 
 
 def test_the_text_form_fits_a_terminal(model):

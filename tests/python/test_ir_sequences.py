@@ -59,3 +59,15 @@ def test_attention(operands, causal, tmp_path):
     inputs = [net.input(floats(*shape)) for shape in shapes]
     y = net.add("ScaledDotProductAttention", *inputs, *operands, opset=13, causal=causal)
     assert_like_openvino(net.results(y), tmp_path)
+
+
+@pytest.mark.parametrize(("kind", "opset"), [("LSTM", 4), ("GRU", 3), ("RNN", 1)])
+def test_one_step_of_a_cell(kind, opset, tmp_path):
+    net, units, count = Net(), 5, 2 if kind == "LSTM" else 1
+    rows = GATES[kind] * units
+    x = net.input(floats(2, 3))
+    states = [net.input(floats(2, units, seed=seed)) for seed in range(count)]
+    weights = floats(rows, 3) / 2, floats(rows, units) / 2, floats(rows)
+    settings = {"hidden_size": units, "activations": ACTIVATIONS[kind], "clip": 0}
+    ports = net.add(f"{kind}Cell", x, *states, *weights, opset=opset, outputs=count, **settings)
+    assert_like_openvino(net.results(*(ports if count > 1 else [ports])), tmp_path)

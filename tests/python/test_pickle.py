@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import dwell
-from fronts import convolution, identity, saved
+from fronts import convolution, identity, model_bytes, saved
 from ir_files import Net
 from tflite_files import Builder
 
@@ -66,6 +66,37 @@ def test_a_pickle_needs_none_of_the_files(write, tmp_path):
     twice = pickle.loads(pickle.dumps(pickle.loads(data)))
     assert twice.inputs == model.inputs
     assert_array_equal(twice(array), model(array), strict=True)
+
+
+def large_model(weight):
+    """Too large for a model to keep its bytes."""
+    node = onnx.helper.make_node("MatMul", ["x", "w"], ["y"])
+    weights = np.full((1024, 1024), weight, np.float32)
+    return model_bytes([node], {"x": ["n", 1024]}, {"y": ["n", 1024]}, w=weights)
+
+
+@pytest.mark.parametrize("fate", ["deleted", "replaced", "touched"])
+def test_a_pickle_holds_a_large_file_as_it_was_loaded(fate, tmp_path):
+    path = saved(tmp_path / "model.onnx", large_model(1))
+    model = dwell.load(path)
+    if fate == "replaced":
+        saved(tmp_path / "new.onnx", large_model(2)).replace(path)
+    else:
+        path.unlink() if fate == "deleted" else path.touch()
+    for rows in (1, 50):
+        x = np.ones((rows, 1024), np.float32)
+        assert (model(x) == 1024).all()
+        assert (copy.deepcopy(model)(x) == 1024).all()
+
+
+@pytest.mark.parametrize("length", [None, 100], ids=["other weights", "cut off"])
+def test_a_large_file_that_was_overwritten_in_place_gives_no_pickle(length, tmp_path):
+    path = saved(tmp_path / "model.onnx", large_model(1))
+    model = dwell.load(path)
+    path.write_bytes(large_model(2)[:length])
+    assert (model(np.ones((1, 1024), np.float32)) == 1024).all()
+    with pytest.raises(dwell.ModelError, match=r"model\.onnx"):
+        pickle.dumps(model)
 
 
 def test_a_pickle_holds_the_file_as_it_was_loaded(tmp_path):

@@ -105,6 +105,13 @@ class Builder:
         self.graph.outputs = outputs
         return outputs if count else outputs[0]
 
+    def subgraph(self):
+        """Returns a builder of another subgraph of this model, and its index."""
+        inner = Builder()
+        inner.model = self.model
+        self.model.subgraphs.append(inner.graph)
+        return inner, len(self.model.subgraphs) - 1
+
     def finish(self):
         """Returns the file. Its outputs are those of the last operator."""
         return serialize(self.model)

@@ -35,14 +35,18 @@ Port port_of(const Descriptor& tensor) {
       .image_pitch = batched ? tensor.pitches[0] * static_cast<int64_t>(size_of(tensor.dtype)) : 0};
 }
 
-/// The most rows of its input that `count` neighbouring output rows of `link` need.
-int64_t widest_reach(const Link& link, int64_t count) {
+/// The most rows of `writer` that are live while `reader` makes `count` neighbouring rows.
+int64_t ring_rows(const Link& writer, const Link& reader, int64_t count) {
   int64_t widest = 1;
-  for (int64_t y = 0; y + count <= link.rows; ++y) {
-    widest = std::max(widest, link.reach({y, y + count}).size());
+  for (int64_t y = 0; y < reader.rows; y += reader.footprint.row_step) {
+    const Interval rows = {y, std::min(y + count, reader.rows)};
+    widest = std::max(widest, writer.whole_steps(reader.reach(rows)).size());
   }
   return widest;
 }
+
+/// Work of less than this is not worth a look at the clock.
+constexpr double kCyclesBetweenStopChecks = 3e5;
 
 class Chain final : public Task {
  public:
@@ -126,7 +130,7 @@ class Chain final : public Task {
         port.image_pitch = link.rows * port.rows.row_pitch;
       } else if (link.hidden) {
         port.home = Port::Home::ring;
-        const int64_t rows = widest_reach(links_[index + 1], strides_[index + 1]);
+        const int64_t rows = ring_rows(link, links_[index + 1], strides_[index + 1]);
         port.rows.ring = static_cast<int32_t>(rows);
         port.scratch_offset = reserve(rows * port.rows.row_pitch);
         port.writer = index;
@@ -149,6 +153,7 @@ class Chain final : public Task {
     auto* made = reinterpret_cast<int64_t*>(scratch + made_offset_);
     Interval band = area.rows;
     for (size_t index = links_.size(); index-- > 0; band = links_[index].reach(band)) {
+      band = links_[index].whole_steps(band);
       made[index] = band.begin;
     }
     auto* tensors = reinterpret_cast<Rows*>(scratch + rows_offset_);
@@ -160,8 +165,14 @@ class Chain final : public Task {
       rows.first_row = static_cast<int32_t>(made[port.writer]);
     }
 
-    make_rows(links_.size() - 1, area.rows,
-              {made, tensors, area.channels, scratch + stage_offset_});
+    const Progress progress{made, tensors, area.channels, scratch + stage_offset_};
+    if (schedule_.cycles < kCyclesBetweenStopChecks) {
+      return make_rows(links_.size() - 1, area.rows, progress);
+    }
+    for (int64_t y = area.rows.begin; y < area.rows.end && !frame.stop.is_set();
+         y += strides_.back()) {
+      make_rows(links_.size() - 1, {y, std::min(y + strides_.back(), area.rows.end)}, progress);
+    }
   }
 
   /// Makes those of a link's `rows` that it has not made yet, and first what they need.
@@ -170,6 +181,7 @@ class Chain final : public Task {
     const Rows* output = progress.tensors + first_ports_[index + 1] - 1;
     const Interval channels = schedule_.slices > 1 ? progress.channels : Interval{0, link.channels};
     int64_t& made = progress.made[index];
+    rows = link.whole_steps(rows);
     for (int64_t y = std::max(made, rows.begin); y < rows.end; y = made) {
       made = std::min(y + strides_[index], rows.end);
       if (index > 0) make_rows(index - 1, link.reach({y, made}), progress);

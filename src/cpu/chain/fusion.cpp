@@ -14,8 +14,6 @@ namespace {
 /// Longer chains recompute too many rows at the edges of bands to win.
 constexpr size_t kLongestChain = 10;
 
-bool is_stage(const Call& call) { return dynamic_cast<const StageKernel*>(call.kernel) != nullptr; }
-
 bool same_tensor(const Descriptor& a, const Descriptor& b) {
   return a.buffer == b.buffer && a.offset == b.offset && a.shape == b.shape &&
          a.pitches == b.pitches;
@@ -112,13 +110,13 @@ std::vector<size_t> cheapest_cuts(std::vector<Link>& links, int threads) {
   return begins;
 }
 
-void fuse_run(std::span<Step> steps, Plan& plan, const std::vector<int>& users, int threads) {
+void fuse_run(std::span<Step> steps, Plan& plan, const std::vector<int>& users) {
   std::vector<Link> links;
   for (const Step& step : steps) {
     Link& link = links.emplace_back(step.calls[0], plan.precision);
     link.hidden = can_hide(link, plan, users);
   }
-  const std::vector<size_t> begins = cheapest_cuts(links, threads);
+  const std::vector<size_t> begins = cheapest_cuts(links, plan.threads);
   for (size_t end = links.size(); end > 0; end = begins[end]) {
     std::vector<Call>& calls = steps[begins[end]].calls;
     for (size_t index = begins[end] + 1; index < end; ++index) {
@@ -133,18 +131,21 @@ void fuse_run(std::span<Step> steps, Plan& plan, const std::vector<int>& users, 
 
 }  // namespace
 
-void fuse_chains(Plan& plan, int threads) {
+bool is_stage(const Call& call) { return call.kernel->can_continue_chain(); }
+
+void fuse_chains(Plan& plan) {
   const std::vector<int> users = count_users(plan);
   const auto is_stage_step = [](const Step& step) { return is_stage(step.calls[0]); };
   for (auto next = plan.steps.begin(); next != plan.steps.end();) {
     const auto begin = std::find_if(next, plan.steps.end(), is_stage_step);
     next = std::find_if_not(begin, plan.steps.end(), is_stage_step);
-    fuse_run({begin, next}, plan, users, threads);
+    fuse_run({begin, next}, plan, users);
   }
   std::erase_if(plan.steps, [](const Step& step) { return step.calls.empty(); });
 }
 
-std::string why_unchained(const Plan& plan, size_t step, int threads) {
+std::string why_unchained(const Plan& plan, size_t step) {
+  const int threads = plan.threads;
   for (const size_t index : {step, step + 1}) {
     const Call& call = plan.steps[index].calls[0];
     if (!is_stage(call)) return call.kernel->name() + " works on whole tensors, not on rows";

@@ -10,6 +10,12 @@ struct Link {
   Link(const Call& stage_call, Precision precision);
 
   const StageKernel& kernel() const { return static_cast<const StageKernel&>(*call->kernel); }
+  /// The rows that it makes when it is asked for these.
+  Interval whole_steps(Interval asked) const {
+    const int64_t step = footprint.row_step;
+    if (step == 1 || asked.size() <= 0) return asked;
+    return {asked.begin / step * step, std::min(round_up(asked.end, step), rows)};
+  }
   /// The rows of the previous link's output that these output rows need.
   Interval reach(Interval output_rows) const;
   /// Bytes from one pixel to the next in a ring that holds this many output channels.

@@ -2,45 +2,36 @@
 
 #include <algorithm>
 #include <bit>
-
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <ranges>
 
-#include "platform/caches.h"
-
 namespace dwell::cpu {
 namespace {
 
-// The model's constants are fitted on Zen 4. They count only the time that arithmetic cannot hide.
-constexpr double kL1Bytes = kCaches.l1_bytes;
-constexpr double kL2Bytes = kCaches.l2_bytes;
-constexpr double kL3Bytes = kCaches.l3_bytes;
-constexpr double kCyclesPerL2Byte = 0.025 * kCaches.slowness;
-constexpr double kCyclesPerL3Byte = 0.08 * kCaches.slowness;
-constexpr double kCyclesPerMemoryByte = 0.2 * kCaches.slowness;
-/// Weights are only read, in order, so they arrive faster than activations do.
-constexpr double kCyclesPerL2WeightByte = 0.006 * kCaches.slowness;
-constexpr double kCyclesPerL3WeightByte = 0.03 * kCaches.slowness;
-constexpr double kCyclesPerStageCall = 500;
+/// A run can stop only between strides, so none should take much over a millisecond.
+constexpr double kLongestStrideCycles = 3e6;
 
 /// The cost of writing a byte and reading it back, amid a working set of this size.
-double cycles_per_byte(double working_set) {
+double cycles_per_byte(double working_set, const Machine& machine) {
   // A cache fades out rather than ends, and other data compete for it.
   const auto missed = [&](double size) { return std::clamp((working_set / size) - 0.5, 0.0, 1.0); };
-  return (missed(kL1Bytes) * kCyclesPerL2Byte) +
-         (missed(kL2Bytes) * (kCyclesPerL3Byte - kCyclesPerL2Byte)) +
-         (missed(kL3Bytes) * (kCyclesPerMemoryByte - kCyclesPerL3Byte));
+  return (missed(machine.l1_bytes) * machine.l2_byte) +
+         (missed(machine.l2_bytes) * (machine.l3_byte - machine.l2_byte)) +
+         (missed(machine.l3_bytes) * (machine.memory_byte - machine.l3_byte));
 }
 
-Interval middle(int64_t count, int64_t rows) {
-  const int64_t begin = (rows - count) / 2;
+/// `count` rows in the middle of the link's output, where it may start a band.
+Interval middle(int64_t count, const Link& link) {
+  const int64_t step = link.footprint.row_step;
+  const int64_t begin = step == 1 ? (link.rows - count) / 2 : (link.rows - count) / 2 / step * step;
   return {begin, begin + count};
 }
 
 /// The cost of reading these rows of a chain's input.
 double input_cycles(const Link& first, Interval rows, double channel_share, bool sliced,
-                    double images) {
+                    double images, const Machine& machine) {
   const Descriptor& input = first.call->inputs[0];
   if (input.shape.size() != 4) return 0;
   const int64_t row_bytes =
@@ -49,17 +40,19 @@ double input_cycles(const Link& first, Interval rows, double channel_share, bool
   if (first.footprint.channelwise) bytes *= channel_share;
   // A slice that needs every channel reads mostly what other cores wrote.
   const bool foreign = sliced && !first.footprint.channelwise;
-  return bytes * (foreign ? kCyclesPerL3Byte : cycles_per_byte(bytes * images)) / 2;
+  return bytes * (foreign ? machine.l3_byte : cycles_per_byte(bytes * images, machine)) / 2;
 }
 
 /// The time of the largest task.
-double task_cycles(std::span<const Link> links, const Schedule& schedule) {
+double task_cycles(std::span<const Link> links, const Schedule& schedule, const Machine& machine) {
   const Link& last = links.back();
   const double channel_share = static_cast<double>(schedule.widest_slice(last.channels)) /
                                static_cast<double>(last.channels);
-  Interval band = middle(ceil_div(last.rows, schedule.bands), last.rows);
+  const int64_t band_rows = schedule.widest_band(last.rows);
+  const int64_t first_row = (last.rows - band_rows) / 2 / schedule.row_step * schedule.row_step;
+  Interval band = {first_row, first_row + band_rows};
   int64_t ring_rows = 0;
-  const auto strides = static_cast<double>(ceil_div(band.size(), schedule.stride_rows));
+  const auto strides = static_cast<double>(ceil_div(band_rows, schedule.stride_rows));
   const double images = static_cast<double>(ceil_div(last.images, schedule.bands));
 
   double cycles = 0;
@@ -67,68 +60,111 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule) {
   double rings = 0;
   double ring_traffic = 0;
   for (const Link& link : std::views::reverse(links)) {
+    band = link.whole_steps(band);
     const auto rows = static_cast<double>(band.size());
     const double row_bytes =
         static_cast<double>(link.width * link.channels * link.element_bytes) * channel_share;
     const int64_t each = schedule.stride_of(link, last);
     const int64_t step = link.footprint.row_step;
-    const double charged =
-        rows * static_cast<double>(round_up(each, step)) / static_cast<double>(each);
-    cycles +=
-        link.cycles * channel_share * charged / static_cast<double>(round_up(link.rows, step));
-    cycles += static_cast<double>(ceil_div(band.size(), each)) * kCyclesPerStageCall;
+    const double share = step == 1 ? rows / static_cast<double>(link.rows)
+                                   : static_cast<double>(ceil_div(band.size(), step)) /
+                                         static_cast<double>(ceil_div(link.rows, step));
+    cycles += machine.arithmetic * link.cycles * channel_share * share;
+    cycles += machine.stage_call * std::ceil(rows / static_cast<double>(each));
     weights += static_cast<double>(link.footprint.weight_bytes) * channel_share;
     if (link.hidden) {
-      rings += row_bytes * static_cast<double>(ring_rows);
+      rings += row_bytes * static_cast<double>(ring_rows + step - 1);
       ring_traffic += row_bytes * rows;
     } else {
-      cycles += row_bytes * rows * cycles_per_byte(row_bytes * rows * images) / 2;
+      cycles += row_bytes * rows * cycles_per_byte(row_bytes * rows * images, machine) / 2;
     }
     band = link.reach(band);
-    ring_rows = link.reach(middle(each, link.rows)).size();
+    ring_rows = link.reach(middle(each, link)).size();
   }
-  const double again = weights + rings > kL2Bytes ? kCyclesPerL3WeightByte : kCyclesPerL2WeightByte;
-  cycles += weights * (kCyclesPerL3WeightByte + ((strides - 1) * again));
-  cycles += ring_traffic * cycles_per_byte(rings);
-  return cycles + input_cycles(links[0], band, channel_share, schedule.slices > 1, images);
+  const double again =
+      weights + rings > machine.l2_bytes ? machine.l3_weight_byte : machine.l2_weight_byte;
+  cycles += weights * (machine.l3_weight_byte + ((strides - 1) * again));
+  cycles += ring_traffic * cycles_per_byte(rings, machine);
+  return cycles + input_cycles(links[0], band, channel_share, schedule.slices > 1, images, machine);
+}
+
+/// The `index`th of `parts` even parts of `size`, which begin at multiples of `step`.
+Interval part_of(int64_t size, int64_t step, int64_t parts, int64_t index) {
+  const int64_t steps = ceil_div(size, step);
+  return {steps * index / parts * step, std::min(size, steps * (index + 1) / parts * step)};
+}
+
+int64_t widest_part(int64_t size, int64_t step, int64_t parts) {
+  return parts == 1 ? size : std::min(size, ceil_div(ceil_div(size, step), parts) * step);
+}
+
+/// With the steps that suit all the links.
+Schedule uncut_schedule(std::span<const Link> links) {
+  Schedule schedule;
+  // Only the links that make the same rows as the last are cut where it is.
+  bool has_same_rows = true;
+  for (const Link& link : std::views::reverse(links)) {
+    schedule.channel_step = std::lcm(schedule.channel_step, link.footprint.channel_step);
+    if (has_same_rows) schedule.row_step = std::lcm(schedule.row_step, link.footprint.row_step);
+    has_same_rows &= link.footprint.reach.empty();
+  }
+  return schedule;
 }
 
 }  // namespace
 
+Interval Schedule::band(int64_t index, int64_t rows) const {
+  return part_of(rows, row_step, bands, index);
+}
+
+int64_t Schedule::widest_band(int64_t rows) const { return widest_part(rows, row_step, bands); }
+
 Interval Schedule::slice(int64_t index, int64_t channels) const {
-  const int64_t steps = ceil_div(channels, channel_step);
-  return {steps * index / slices * channel_step,
-          std::min(channels, steps * (index + 1) / slices * channel_step)};
+  return part_of(channels, channel_step, slices, index);
 }
 
 int64_t Schedule::widest_slice(int64_t channels) const {
-  return std::min(channels, ceil_div(ceil_div(channels, channel_step), slices) * channel_step);
+  return widest_part(channels, channel_step, slices);
+}
+
+double estimate_chain(std::span<const Link> links, const Schedule& schedule, int threads,
+                      const Machine& machine) {
+  const int64_t tasks = links.back().images * schedule.bands * schedule.slices;
+  return (task_cycles(links, schedule, machine) * static_cast<double>(ceil_div(tasks, threads))) +
+         (std::min<int64_t>(tasks, threads) > 1 ? machine.barrier : 0);
 }
 
 Schedule schedule_chain(std::span<const Link> links, int threads) {
   const Link& last = links.back();
-  Schedule trial;
-  for (const Link& link : links) {
-    trial.channel_step = std::lcm(trial.channel_step, link.footprint.channel_step);
-  }
+  Schedule trial = uncut_schedule(links);
   const bool sliceable = std::ranges::all_of(
       links.subspan(1), [](const Link& link) { return link.footprint.channelwise; });
   const int64_t most_slices = sliceable ? ceil_div(last.channels, trial.channel_step) : 1;
+  double arithmetic = 0;
+  for (const Link& link : links) arithmetic += link.cycles;
+  const auto brief_parts = static_cast<int64_t>(std::ceil(arithmetic / kLongestStrideCycles));
 
   Schedule best{.cycles = std::numeric_limits<double>::infinity()};
-  const auto consider = [&](int64_t bands, int64_t slices) {
-    trial.bands = std::min(bands, last.rows);
+  const auto try_strides = [&](int64_t bands, int64_t slices) {
+    trial.bands = std::min(bands, ceil_div(last.rows, trial.row_step));
     trial.slices = std::min(slices, most_slices);
-    const int64_t tasks = last.images * trial.bands * trial.slices;
-    const int64_t band_rows = ceil_div(last.rows, trial.bands);
-    for (int64_t rows = band_rows; rows > 0;
+    for (int64_t rows = trial.widest_band(last.rows);;
          rows = static_cast<int64_t>(std::bit_ceil<uint64_t>(rows) / 2)) {
-      trial.stride_rows = rows;
-      trial.cycles = task_cycles(links, trial) * static_cast<double>(ceil_div(tasks, threads));
-      if (std::min<int64_t>(tasks, threads) > 1) trial.cycles += kBarrierCycles;
-      if (trial.cycles < best.cycles) best = trial;
-      if (links.size() == 1) break;
+      const bool is_least = rows <= trial.row_step;
+      const bool is_brief = ceil_div(last.rows, rows) * trial.slices >= brief_parts ||
+                            (is_least && trial.slices == most_slices);
+      if (is_brief) {
+        trial.stride_rows = rows;
+        trial.cycles = estimate_chain(links, trial, threads, kMachine);
+        if (trial.cycles < best.cycles) best = trial;
+      }
+      if (is_least || (is_brief && links.size() == 1)) break;
     }
+  };
+  const auto consider = [&](int64_t bands, int64_t slices) {
+    try_strides(bands, slices);
+    const int64_t more = ceil_div(brief_parts, trial.bands * trial.slices);
+    if (more > 1 && trial.slices < most_slices) try_strides(bands, slices * more);
   };
   consider(1, 1);
   for (int64_t parts = threads / std::gcd<int64_t>(threads, last.images); parts > 1; parts /= 2) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "cpu/chain/link.h"
+#include "cpu/machine.h"
 
 namespace dwell::cpu {
 
@@ -11,7 +12,8 @@ namespace dwell::cpu {
 struct Schedule {
   int64_t bands = 1;
   int64_t slices = 1;
-  /// Slices begin at multiples of this.
+  /// Bands and slices begin at multiples of these.
+  int64_t row_step = 1;
   int64_t channel_step = 1;
   /// The last link makes this many rows at a time.
   int64_t stride_rows = 1;
@@ -20,16 +22,20 @@ struct Schedule {
 
   /// The rows that `link` makes at a time, to keep pace with `last`.
   int64_t stride_of(const Link& link, const Link& last) const {
-    return std::min(link.rows, ceil_div(stride_rows * link.rows, last.rows));
+    const int64_t rows =
+        link.rows == last.rows ? stride_rows : ceil_div(stride_rows * link.rows, last.rows);
+    return std::min(link.rows,
+                    link.footprint.row_step == 1 ? rows : round_up(rows, link.footprint.row_step));
   }
-  Interval band(int64_t index, int64_t rows) const {
-    return {rows * index / bands, rows * (index + 1) / bands};
-  }
+  Interval band(int64_t index, int64_t rows) const;
+  int64_t widest_band(int64_t rows) const;
   Interval slice(int64_t index, int64_t channels) const;
   int64_t widest_slice(int64_t channels) const;
 };
 
 /// The cheapest schedule by the cost model.
 Schedule schedule_chain(std::span<const Link> links, int threads);
+double estimate_chain(std::span<const Link> links, const Schedule& schedule, int threads,
+                      const Machine& machine);
 
 }  // namespace dwell::cpu

@@ -8,7 +8,7 @@ namespace dwell::cpu {
 
 Filter::Filter(const Node& conv)
     : conv_(conv),
-      weights_(conv.inputs[Conv::kWeights]->constant->data()),
+      weights_(conv.inputs[Conv::kWeights]->constant_elements()),
       size_(element_count(std::span(conv.inputs[Conv::kWeights]->shape).subspan(1))) {
   if (const Value* bias = conv.input(Conv::kBias)) bias_ = bias->constant->data();
 }
@@ -26,9 +26,9 @@ void Filter::read_centered(int64_t channel, std::vector<int16_t>& centered) cons
                    [=](int weight) { return static_cast<int16_t>(weight - zero); });
   };
   if (conv_.inputs[Conv::kWeights]->dtype == DType::u8) {
-    read(static_cast<const uint8_t*>(weights_));
+    read(static_cast<const uint8_t*>(weights_.data()));
   } else {
-    read(static_cast<const int8_t*>(weights_));
+    read(static_cast<const int8_t*>(weights_.data()));
   }
 }
 

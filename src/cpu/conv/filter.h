@@ -14,7 +14,7 @@ class Filter {
 
   /// One output channel's [C / groups, kH, kW] weights.
   const float* floats(int64_t channel) const {
-    return static_cast<const float*>(weights_) + (channel * size_);
+    return static_cast<const float*>(weights_.data()) + (channel * size_);
   }
   float float_bias(int64_t channel) const {
     return bias_ != nullptr ? static_cast<const float*>(bias_)[channel] : 0;
@@ -34,7 +34,7 @@ class Filter {
   int32_t zero_point(int64_t channel) const;
 
   const Node& conv_;
-  const void* weights_;
+  Tensor weights_;
   const void* bias_ = nullptr;
   int64_t size_;
 };

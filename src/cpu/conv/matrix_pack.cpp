@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "cpu/conv/filter.h"
+#include "graph/weights.h"
 
 namespace dwell::cpu {
 namespace {
@@ -65,7 +66,67 @@ void pack_bytes(const Lane& lane, const Filter& filter, int64_t channel, const T
   lane.set_header(2, shift);
 }
 
+/// The inverse of `pack_strips`, in float32 and 8 bits.
+struct Unpacker {
+  Tensor strips;
+  DType dtype;
+  Shape shape;
+  std::vector<int32_t> weight_order;
+  int64_t lanes;
+  int64_t depth;
+  bool splits_pairs;
+
+  Tensor operator()() const {
+    Tensor weights(dtype, shape);
+    if (dtype == DType::f32) {
+      unpack(weights.elements<uint32_t>(), 1, uint32_t{0});
+    } else {
+      unpack(weights.elements<uint8_t>(), 3, dtype == DType::u8 ? uint8_t{128} : uint8_t{0});
+    }
+    return weights;
+  }
+
+  template <class T>
+  void unpack(std::span<T> weights, int header_vectors, T shift) const {
+    const Shape& sizes = strips.shape();
+    const int64_t outputs = shape[0] / sizes[0];
+    const int64_t filter_size = std::ssize(weights) / shape[0];
+    for (int64_t channel = 0; channel < shape[0]; ++channel) {
+      const int64_t strip = (channel / outputs * sizes[1]) + (channel % outputs / lanes);
+      const int64_t lane = channel % outputs % lanes;
+      const auto* from =
+          reinterpret_cast<const T*>(static_cast<const std::byte*>(strips.data()) +
+                                     (strip * sizes[2]) + (header_vectors * lanes * 4));
+      for (auto next = weight_order.begin(); next != weight_order.end(); from += lanes * depth) {
+        for (int64_t slot = 0; slot < depth; ++slot, ++next) {
+          if (*next < 0) continue;
+          const T packed = from[splits_pairs ? (slot * lanes) + lane : (lane * depth) + slot];
+          weights[(channel * filter_size) + *next] = static_cast<T>(packed + shift);
+        }
+      }
+    }
+  }
+};
+
 }  // namespace
+
+void make_weights_releasable(Graph& graph) {
+  constexpr size_t kLeastBytes = 64 << 10;
+  for (const Node& node : graph.nodes()) {
+    if (node.as<Conv>() == nullptr) continue;
+    Value& weights = *node.inputs[Conv::kWeights];
+    const auto is_weights = [](size_t input) { return input == Conv::kWeights; };
+    const auto is_conv = [](const Node* user) { return user->as<Conv>() != nullptr; };
+    if (!weights.constant || weights.releasable || weights.is_output ||
+        weights.constant->byte_size() < kLeastBytes ||
+        !std::ranges::all_of(weights.users, is_conv) ||
+        !std::ranges::all_of(weights.read_as, is_weights)) {
+      continue;
+    }
+    weights.releasable = std::make_shared<ReleasableWeights>(*weights.constant);
+    weights.constant = Tensor(weights.dtype, weights.shape, nullptr);
+  }
+}
 
 Tensor pack_strips(const Node& conv, const MatrixFormat& format,
                    std::span<const int32_t> weight_order, Slab& slab) {
@@ -101,17 +162,26 @@ Tensor pack_strips(const Node& conv, const MatrixFormat& format,
                                   [=](int32_t index) { return to_bfloat16(weights[index]); });
     }
   }
+  // Each phase of a transposed convolution holds only some taps.
+  const Value& weights = *conv.inputs[Conv::kWeights];
+  if (weights.releasable && format.arithmetic != Arithmetic::bf16 && !conv.as<Conv>()->transposed) {
+    weights.releasable->release(Unpacker{packed,
+                                         weights.dtype,
+                                         weights.shape,
+                                         {weight_order.begin(), weight_order.end()},
+                                         lanes,
+                                         format.depth(),
+                                         splits_pairs});
+  }
   return packed;
 }
 
 bool needs_pixel_sums(const Node& conv) {
   const Value& weights = *conv.inputs[Conv::kWeights];
   if (weights.dtype == DType::f32) return false;
-  const Filter filter(conv);
-  for (int64_t channel = 0; channel < std::ssize(weights.quantization->zero_points); ++channel) {
-    if (filter.shift_to_bytes(channel) != 0) return true;
-  }
-  return false;
+  const int32_t centre = weights.dtype == DType::u8 ? 128 : 0;
+  return std::ranges::any_of(weights.quantization->zero_points,
+                             [&](int32_t zero_point) { return zero_point != centre; });
 }
 
 }  // namespace dwell::cpu

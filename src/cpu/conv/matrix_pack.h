@@ -7,7 +7,11 @@
 
 namespace dwell::cpu {
 
-/// The strips of matrix.h, as [groups, strips, bytes].
+/// Lets `pack_strips` free the large weights of the graph's convolutions.
+void make_weights_releasable(Graph& graph);
+
+/// The strips of matrix.h, as [groups, strips, bytes]. If they hold all of some releasable weights
+/// without loss, they take their place.
 Tensor pack_strips(const Node& conv, const MatrixFormat& format,
                    std::span<const int32_t> weight_order, Slab& slab);
 

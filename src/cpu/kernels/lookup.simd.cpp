@@ -29,7 +29,7 @@ template <>
 LookupRoutines lookup_routines<kTarget>() {
   LookupRoutines routines{.plain = look_up<ByteTable>};
 #if DWELL_BITS == 512
-  if (x86_features().avx512vbmi) routines.vbmi = look_up<VbmiByteTable>;
+  if (has_cpu_feature("avx512vbmi")) routines.vbmi = look_up<VbmiByteTable>;
 #endif
   return routines;
 }

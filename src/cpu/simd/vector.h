@@ -32,6 +32,8 @@ inline namespace DWELL_TARGET {
 
 inline constexpr Target kTarget = Target::DWELL_TARGET;
 
+static_assert(Native::kLanes == DWELL_LANES);
+
 struct V : Native {
   static constexpr int kBytes = kLanes * 4;
   using Native::load;

@@ -13,7 +13,7 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(__AVX512F__) && !defined(DWELL_HALF_WIDTH)
+#if DWELL_LANES == 16
 #define DWELL_BITS 512
 #define DWELL_X86(name) _mm512_##name
 #else

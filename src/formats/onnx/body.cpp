@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,13 +9,9 @@
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
 #include "formats/unsupported.h"
-#include "ops/control/branch.h"
 
 namespace dwell::onnx {
 namespace {
-
-/// A few functions that each call the next twice would otherwise fill the memory.
-constexpr int64_t kMostInlinedNodes = 200'000;
 
 using Waiting = std::unordered_multimap<std::string_view, const NodeProto*>;
 
@@ -24,23 +19,16 @@ std::string name_of(const NodeProto& node, std::span<const NodeProto> nodes) {
   return node.name.empty() ? text(node.op_type, "_", &node - nodes.data()) : std::string(node.name);
 }
 
-bool is_branch(const NodeProto& node) { return node.domain.empty() && node.op_type == kIf; }
+bool is_control_flow(const NodeProto& node) {
+  return node.domain.empty() && std::ranges::count(kControlFlow, node.op_type) > 0;
+}
 
-/// The node's inputs, and the tensors around it that its branches read.
+/// The node's inputs, and the tensors around it that its bodies read.
 std::vector<std::string_view> names_read_by(const NodeProto& node) {
   std::vector<std::string_view> names = node.inputs;
   for (const AttributeProto& attribute : node.attributes) {
     if (!attribute.graph) continue;
-    std::vector<std::string_view> read;
-    std::unordered_set<std::string_view> own;
-    for (const TensorProto& tensor : attribute.graph->initializers) own.insert(tensor.name);
-    for (const ValueInfoProto& output : attribute.graph->outputs) read.push_back(output.name);
-    for (const NodeProto& inner : attribute.graph->nodes) {
-      own.insert(inner.outputs.begin(), inner.outputs.end());
-      std::ranges::copy(names_read_by(inner), std::back_inserter(read));
-    }
-    std::ranges::copy_if(read, std::back_inserter(names),
-                         [&](std::string_view name) { return !own.contains(name); });
+    std::ranges::copy(names_captured_by(*attribute.graph), std::back_inserter(names));
   }
   return names;
 }
@@ -79,17 +67,21 @@ std::vector<AttributeProto> resolved(const NodeProto& node,
   return attributes;
 }
 
-/// Makes a tensor of the graph around a branch a constant or an input of the branch's own graph.
-void add_copy(std::string_view name, const Scope::Entry& entry, Graph& graph, Scope& scope) {
-  const Value* value = entry.working;
-  if (value == nullptr) return scope.bind(name, entry);
-  Value* copy = value->constant ? graph.add_constant(*value->constant)
-                                : graph.add_input("", value->dtype, value->shape);
-  copy->has_shape = value->has_shape;
-  scope.define(name, copy, Builder(graph, std::string(name)), entry.is_half());
-}
-
 }  // namespace
+
+std::vector<std::string_view> names_captured_by(const GraphProto& body) {
+  std::vector<std::string_view> names;
+  std::unordered_set<std::string_view> seen = {""};
+  for (const TensorProto& tensor : body.initializers) seen.insert(tensor.name);
+  for (const ValueInfoProto& input : body.inputs) seen.insert(input.name);
+  for (const NodeProto& node : body.nodes) seen.insert(node.outputs.begin(), node.outputs.end());
+  const auto read = [&](std::string_view name) {
+    if (seen.insert(name).second) names.push_back(name);
+  };
+  for (const ValueInfoProto& output : body.outputs) read(output.name);
+  for (const NodeProto& node : body.nodes) std::ranges::for_each(names_read_by(node), read);
+  return names;
+}
 
 const FunctionProto* BodyReader::function_for(const NodeProto& node) const {
   const auto found = model_.functions.find(function_key(node));
@@ -106,7 +98,7 @@ void BodyReader::check_support(const GraphProto& proto) const {
     for (const NodeProto& node : nodes) {
       if (const FunctionProto* function = function_for(node)) {
         if (called.insert(function).second) bodies.emplace_back(function->nodes);
-      } else if (!is_branch(node) && find_operator(node.domain, node.op_type) == nullptr) {
+      } else if (!is_control_flow(node) && find_operator(node.domain, node.op_type) == nullptr) {
         const std::string type = full_name(node.domain, node.op_type);
         require<UnsupportedError>(
             node.domain != "com.microsoft.nchwc", "node '", name_of(node, nodes), "' (", type,
@@ -138,10 +130,7 @@ void BodyReader::add_nodes(Graph& graph, Scope& scope) {
 
 /// Not every file is sorted as it should be, so a node waits until its inputs are defined.
 void BodyReader::add_nodes(const Body& body) {
-  require(body.depth <= kDeepestNesting, "functions call each other without end");
-  if (body.depth > 0) inlined_nodes_ += std::ssize(body.nodes);
-  require<UnsupportedError>(inlined_nodes_ <= kMostInlinedNodes, "the functions make more than ",
-                            kMostInlinedNodes, " nodes");
+  budget_.count(body.depth, body.nodes.size());
   Waiting waiting;
   std::vector<const NodeProto*> candidates;
   for (const NodeProto& next : body.nodes) {
@@ -173,13 +162,13 @@ void BodyReader::add_node(const Body& body, const NodeProto& node) {
     const std::vector<AttributeProto> given = resolved(node, body.arguments);
     Attributes attributes(given, file_);
     const bool is_call = function_for(node) != nullptr;
-    if (!is_call && !is_branch(node)) return translate(body, node, attributes, builder);
+    if (!is_call && !is_control_flow(node)) return translate(body, node, attributes, builder);
     const Entries results =
-        is_call ? call(body, node, given) : branch(body, node, attributes, builder);
+        is_call ? call(body, node, given) : control_flow({body, node, attributes, builder});
     require(results.size() >= node.outputs.size(), "it has more outputs than its body");
     for (size_t index = 0; const std::string_view output : node.outputs) {
-      const Scope::Entry result = results[index++];
-      if (!output.empty()) body.scope.define(output, result.working, builder, result.is_half());
+      const Scope::Entry& result = results[index++];
+      if (!output.empty()) body.scope.define(output, result, builder);
     }
   } catch (const Error& error) {
     // The graph names the node in its own errors, and so do the nodes of a function.
@@ -194,12 +183,18 @@ void BodyReader::translate(const Body& body, const NodeProto& node, Attributes& 
   const bool is_cast = node.op_type.starts_with("Cast");
   bool is_half = false;
   std::vector<Value*> inputs;
+  std::shared_ptr<const Sequence> sequence;
   for (const std::string_view name : node.inputs) {
     const Scope::Entry entry = body.scope.at(name);
+    if (entry.sequence) {
+      require(inputs.empty(), "input ", inputs.size(), " must be a tensor, and not a sequence");
+      if (node.op_type == "Identity") return body.scope.bind(node.outputs[0], entry);
+      sequence = entry.sequence;
+    }
     const bool gives_type = is_cast && !inputs.empty();
     const bool is_exponent = node.op_type == "Pow" && !inputs.empty();
     inputs.push_back(gives_type ? entry.named : entry.working);
-    is_half |= entry.is_half() && !is_cast && !is_exponent;
+    is_half |= entry.is_half && !is_cast && !is_exponent;
   }
 
   require(body.opset || !node.domain.empty(), "the file names no opset for it");
@@ -207,8 +202,13 @@ void BodyReader::translate(const Body& body, const NodeProto& node, Attributes& 
   const int64_t opset = node.domain.empty() ? *body.opset : INT64_MAX;
   if (opset < 6) attributes.ignore({"consumed_inputs"});
   Translation translation(builder, attributes, opset, std::move(inputs), node.outputs.size());
+  translation.sequence_input = sequence;
   Value* first = find_operator(node.domain, node.op_type)->translate(translation);
   attributes.refuse_unread();
+  if (translation.sequence_output) {
+    return body.scope.bind(node.outputs[0],
+                           {{.sequence = translation.sequence_output, .is_half = is_half}});
+  }
 
   std::vector<Value*> outputs = std::move(translation.further_outputs);
   outputs.insert(outputs.begin(), first);
@@ -235,59 +235,6 @@ BodyReader::Entries BodyReader::call(const Body& body, const NodeProto& node,
              arguments, body.depth + 1});
   Entries results;
   for (const std::string_view output : signature.outputs) results.push_back(scope.at(output));
-  return results;
-}
-
-BodyReader::Entries BodyReader::branch(const Body& body, const NodeProto& node,
-                                       Attributes& attributes, const Builder& builder) {
-  Value* condition = body.scope.at(node.inputs.empty() ? "" : node.inputs[0]).working;
-  require(condition != nullptr, "input 0 is missing");
-  const std::array protos = {&attributes.graph("else_branch"), &attributes.graph("then_branch")};
-  attributes.refuse_unread();
-  if (condition->constant && condition->constant->size() == 1) {
-    const bool holds = to_vector<float>(*condition->constant)[0] != 0;
-    return add_branch(body, *protos[holds ? 1 : 0], body.graph, body.scope);
-  }
-
-  const std::vector<std::string_view> all = names_read_by(node);
-  const std::set<std::string_view> names(all.begin(), all.end());
-  Branch op;
-  std::vector<Value*> inputs;
-  Entries results;
-  for (const size_t side : {0, 1}) {
-    Graph graph;
-    Scope seen;
-    inputs = {condition};
-    for (const std::string_view name : names) {
-      const Scope::Entry entry = body.scope.at(name);
-      if (entry.working != nullptr && !entry.working->constant) inputs.push_back(entry.working);
-      add_copy(name, entry, graph, seen);
-    }
-    results = add_branch(body, *protos[side], graph, seen);
-    std::vector<Output> outputs;
-    for (const Scope::Entry& result : results) {
-      require(result.working != nullptr, "an output of a branch is absent");
-      outputs.push_back({.value = result.working});
-    }
-    graph.set_outputs(std::move(outputs));
-    graph.sweep();
-    op.graphs[side] = std::make_shared<const Graph>(std::move(graph));
-  }
-  for (size_t index = 0; Value * output : builder.add_all(std::move(op), std::move(inputs))) {
-    Scope::Entry& result = results[index++];
-    result = {result.is_half() ? builder.cast(output, DType::f16) : output, output};
-  }
-  return results;
-}
-
-BodyReader::Entries BodyReader::add_branch(const Body& outer, const GraphProto& proto, Graph& graph,
-                                           const Scope& seen) {
-  check_support(proto);
-  Scope scope(outer.scope.prefix(), &seen);
-  add_initializers(proto, graph, scope);
-  add_nodes({proto.nodes, graph, scope, outer.opset, outer.arguments, outer.depth + 1});
-  Entries results;
-  for (const ValueInfoProto& output : proto.outputs) results.push_back(scope.at(output.name));
   return results;
 }
 

@@ -4,12 +4,17 @@
 #include <string>
 #include <vector>
 
+#include <optional>
+#include "formats/control_flow.h"
 #include "formats/onnx/attributes.h"
 #include "formats/onnx/proto.h"
 #include "formats/onnx/scope.h"
 #include "formats/read.h"
 
 namespace dwell::onnx {
+
+/// The tensors that a body reads from the graphs around it.
+std::vector<std::string_view> names_captured_by(const GraphProto& body);
 
 /// Adds a model's nodes to a graph. A call of a function becomes the function's nodes, and an If
 /// with a constant condition those of the branch that it takes.
@@ -34,6 +39,13 @@ class BodyReader {
     int depth = 0;
   };
   using Entries = std::vector<Scope::Entry>;
+  /// An If, a Loop or a Scan.
+  struct Control {
+    const Body& outer;
+    const NodeProto& node;
+    Attributes& attributes;
+    const Builder& builder;
+  };
 
   const FunctionProto* function_for(const NodeProto& node) const;
   void add_nodes(const Body& body);
@@ -41,13 +53,18 @@ class BodyReader {
   void translate(const Body& body, const NodeProto& node, Attributes& attributes,
                  const Builder& builder);
   Entries call(const Body& body, const NodeProto& node, std::vector<AttributeProto> arguments);
-  Entries branch(const Body& body, const NodeProto& node, Attributes& attributes,
-                 const Builder& builder);
-  Entries add_branch(const Body& outer, const GraphProto& proto, Graph& graph, const Scope& seen);
+
+  // In control_flow.cpp.
+  Entries control_flow(const Control& control);
+  Entries branch(const Control& control);
+  Entries loop(const Control& control);
+  Entries scan(const Control& control);
+  Entries add_body(const Control& control, const GraphProto& proto, Subgraph& body,
+                   const Entries& arguments);
 
   const ModelProto& model_;
   const ModelFile& file_;
-  int64_t inlined_nodes_ = 0;
+  NestingBudget budget_;
 };
 
 }  // namespace dwell::onnx

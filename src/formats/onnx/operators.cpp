@@ -18,7 +18,7 @@ std::vector<Operator> all_operators() {
        {activation_operators, constant_operators, conv_operators, elementwise_operators,
         fused_operators, indexing_operators, linear_operators, normalization_operators,
         pool_operators, quantized_operators, recurrent_operators, reduce_operators,
-        reshape_operators, resize_operators, selection_operators}) {
+        reshape_operators, resize_operators, selection_operators, sequence_operators}) {
     std::ranges::copy(family(), std::back_inserter(rows));
   }
   return rows;

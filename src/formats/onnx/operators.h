@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include <array>
 #include "formats/onnx/translation.h"
 
 namespace dwell::onnx {
@@ -18,8 +19,8 @@ struct Operator {
 };
 
 inline constexpr std::string_view kMicrosoft = "com.microsoft";
-/// The one operator without a row: the reader itself follows it into its branches.
-inline constexpr std::string_view kIf = "If";
+/// The operators without a row: the reader itself follows them into their bodies.
+inline constexpr std::array<std::string_view, 3> kControlFlow = {"If", "Loop", "Scan"};
 
 std::span<const Operator> activation_operators();
 std::span<const Operator> constant_operators();
@@ -36,6 +37,7 @@ std::span<const Operator> reduce_operators();
 std::span<const Operator> reshape_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> selection_operators();
+std::span<const Operator> sequence_operators();
 
 template <Function kFunction>
 Value* unary(Translation& node) {

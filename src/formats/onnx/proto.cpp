@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "base/limits.h"
+#include "formats/control_flow.h"
 
 namespace dwell::onnx {
 namespace {

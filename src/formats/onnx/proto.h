@@ -99,9 +99,6 @@ struct ModelProto {
   std::map<std::string_view, std::string_view> properties;
 };
 
-/// Limits how deep graphs and calls of functions nest, and so the stack that reading takes.
-inline constexpr int kDeepestNesting = 64;
-
 /// Throws `ModelError` if the bytes are no complete model.
 ModelProto parse_model(std::string_view bytes);
 

@@ -75,6 +75,8 @@ class Reader {
   void add_outputs() {
     std::vector<Output> outputs;
     for (const ValueInfoProto& output : proto_.outputs) {
+      require<UnsupportedError>(!scope_.at(output.name).sequence, "output '", output.name,
+                                "' is a sequence, and a model's outputs must be tensors");
       Value* value = scope_.at(output.name).named;
       require(value != nullptr, "an output has no name");
       check_shape(output);
@@ -100,7 +102,7 @@ bool is_onnx(const ModelFile& file) {
 }
 
 std::vector<std::string> onnx_operator_names() {
-  std::vector<std::string> names = {std::string(onnx::kIf)};
+  std::vector<std::string> names(onnx::kControlFlow.begin(), onnx::kControlFlow.end());
   for (const onnx::Operator& row : onnx::all_operators()) {
     names.push_back(onnx::full_name(row.domain, row.type));
   }

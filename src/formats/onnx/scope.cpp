@@ -33,8 +33,13 @@ void Scope::define(std::string_view name, Value* value, const Builder& builder, 
   } else if (value->dtype == DType::f32 && is_half) {
     entry.named = builder.cast(value, DType::f16);
   }
+  entry.is_half = entry.named != entry.working;
   entry.named->name = prefix_ + std::string(name);
   bind(name, entry);
+}
+
+void Scope::define(std::string_view name, const Entry& result, const Builder& builder) {
+  result.sequence ? bind(name, result) : define(name, result.working, builder, result.is_half);
 }
 
 void Scope::bind(std::string_view name, std::optional<Entry> entry) {

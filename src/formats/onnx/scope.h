@@ -5,7 +5,10 @@
 #include <unordered_map>
 #include <utility>
 
+#include <memory>
+#include <optional>
 #include "formats/builder.h"
+#include "formats/onnx/sequence.h"
 
 namespace dwell::onnx {
 
@@ -19,11 +22,13 @@ class Scope {
     /// Null for an optional input that a function's caller leaves out.
     Value* named = nullptr;
     Value* working = nullptr;
-
-    bool is_half() const { return named != working; }
+    /// In place of both values.
+    std::shared_ptr<const Sequence> sequence;
+    /// Whether the tensor, or the sequence's, is float16 in the file.
+    bool is_half = false;
   };
 
-  /// The prefix tells the names of one call of a function from those of another. A branch also
+  /// The prefix tells the names of one call of a function from those of another. A body also
   /// sees the tensors of `outer`.
   explicit Scope(std::string prefix = "", const Scope* outer = nullptr)
       : prefix_(std::move(prefix)), outer_(outer) {}
@@ -37,6 +42,8 @@ class Scope {
   /// Gives `value` this name, which must outlive the scope. Null is an output that Dwell does not
   /// implement. `is_half` says that a float32 value is float16 in the file.
   void define(std::string_view name, Value* value, const Builder& builder, bool is_half = false);
+  /// The same for a result of a body, whose named value does not count.
+  void define(std::string_view name, const Entry& result, const Builder& builder);
   /// Makes a tensor of another scope known by this name.
   void bind(std::string_view name, std::optional<Entry> entry);
 

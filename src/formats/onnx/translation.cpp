@@ -11,7 +11,18 @@ Value* Translation::optional_input(size_t index) const {
   return index < inputs_.size() ? inputs_[index] : nullptr;
 }
 
+const Sequence& Translation::sequence() const {
+  require(sequence_input != nullptr, "input 0 must be a sequence");
+  return *sequence_input;
+}
+
+Value* Translation::give(Sequence result) {
+  sequence_output = std::make_shared<const Sequence>(std::move(result));
+  return nullptr;
+}
+
 Value* Translation::input(size_t index) const {
+  require(index > 0 || sequence_input == nullptr, "input 0 must be a tensor, and not a sequence");
   Value* value = optional_input(index);
   require(value != nullptr, "input ", index, " is missing");
   return value;

@@ -4,8 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include <memory>
 #include "formats/builder.h"
 #include "formats/onnx/attributes.h"
+#include "formats/onnx/sequence.h"
 #include "ops/control/late_axes.h"
 
 namespace dwell::onnx {
@@ -27,6 +29,8 @@ class Translation : public Builder {
   Value* optional_input(size_t index) const;
   /// Every input, of which there is at least one.
   std::vector<Value*> all_inputs() const;
+  /// Input 0, which must be a sequence.
+  const Sequence& sequence() const;
   /// Throws unless the input is a constant.
   Tensor constant_input(size_t index) const;
   /// A list that is an attribute in early opsets and a constant input in later ones.
@@ -50,11 +54,16 @@ class Translation : public Builder {
   /// Translates the node as if it were this standard operator, reading these inputs.
   Value* translate_as(std::string_view type, std::vector<Value*> inputs) const;
 
+  /// Makes the node's output a sequence. The translator returns the result, which is null.
+  Value* give(Sequence result);
+
   Attributes& attributes;
   int64_t opset;
   size_t output_count;
   /// A translator returns its first output, and lists any others here.
   std::vector<Value*> further_outputs;
+  std::shared_ptr<const Sequence> sequence_input;
+  std::shared_ptr<const Sequence> sequence_output;
 
  private:
   std::optional<Shape> fixed_axes(Value* axes) const;

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/limits.h"
+#include "formats/control_flow.h"
 
 namespace dwell::openvino {
 namespace {
@@ -120,6 +121,66 @@ std::vector<size_t> sort_layers(const std::vector<Layer>& layers) {
   return order;
 }
 
+using Positions = std::map<int64_t, size_t>;
+
+Positions read_layers(pugi::xml_node net, Document& document, int depth);
+
+/// `prefix` is "then_" or "else_" for an If.
+Body read_body(pugi::xml_node layer, const std::string& prefix, int64_t version, int depth) {
+  require(depth <= kDeepestNesting, "its bodies nest too deep");
+  Body body{.document = {.version = version}};
+  const Positions positions =
+      read_layers(layer.child((prefix + "body").c_str()), body.document, depth);
+  const auto position_of = [&](pugi::xml_node element, const char* key) {
+    const auto found = positions.find(integer_of(element, key));
+    require(found != positions.end(), "its body has no layer ", integer_of(element, key));
+    return found->second;
+  };
+  for (const pugi::xml_node element : layer.child((prefix + "port_map").c_str()).children()) {
+    const auto number = [&](const char* name) -> std::optional<int64_t> {
+      return element.attribute(name).empty() ? std::nullopt
+                                             : std::optional(integer_of(element, name));
+    };
+    (std::string_view(element.name()) == "input" ? body.inputs : body.outputs)
+        .push_back({.port = integer_of(element, "external_port_id"),
+                    .layer = position_of(element, "internal_layer_id"),
+                    .purpose = element.attribute("purpose").value(),
+                    .axis = number("axis"),
+                    .start = number("start").value_or(0),
+                    .end = number("end").value_or(-1),
+                    .stride = number("stride").value_or(1),
+                    .part_size = number("part_size").value_or(1)});
+  }
+  std::ranges::stable_sort(body.outputs, {}, &PortMapping::port);
+  for (const pugi::xml_node edge : layer.child("back_edges").children("edge")) {
+    body.back_edges[position_of(edge, "to-layer")] = position_of(edge, "from-layer");
+  }
+  return body;
+}
+
+Positions read_layers(pugi::xml_node net, Document& document, int depth) {
+  Positions positions;
+  for (const pugi::xml_node element : net.child("layers").children("layer")) {
+    const int64_t id = integer_of(element, "id");
+    require(positions.emplace(id, positions.size()).second, "two layers have the id ", id);
+    Layer& layer = document.layers.emplace_back(
+        read_layer(element, net.attribute("precision").as_string("FP32")));
+    for (const std::string prefix : {"", "else_", "then_"}) {
+      if (document.is_legacy() || element.child((prefix + "body").c_str()).empty()) continue;
+      try {
+        layer.bodies.push_back(read_body(element, prefix, document.version, depth + 1));
+      } catch (const Error&) {
+        rethrow_in(layer.label());
+      }
+    }
+  }
+  for (const pugi::xml_node edge : net.child("edges").children("edge")) {
+    connect(edge, positions, document.layers);
+  }
+  document.order = sort_layers(document.layers);
+  return positions;
+}
+
 bool is_input(const Layer& layer) {
   return equal_ignoring_case(layer.type, "Input") || equal_ignoring_case(layer.type, "Parameter");
 }
@@ -208,15 +269,7 @@ Document parse_document(std::string_view xml) {
   require<UnsupportedError>(document.version >= kOldestVersion, "IR version ", document.version,
                             " is not supported: the oldest is ", kOldestVersion);
 
-  std::map<int64_t, size_t> positions;
-  for (const pugi::xml_node element : net.child("layers").children("layer")) {
-    const int64_t id = integer_of(element, "id");
-    require(positions.emplace(id, positions.size()).second, "two layers have the id ", id);
-    document.layers.push_back(read_layer(element, net.attribute("precision").as_string("FP32")));
-  }
-  for (const pugi::xml_node edge : net.child("edges").children("edge")) {
-    connect(edge, positions, document.layers);
-  }
+  read_layers(net, document, 0);
   for (const pugi::xml_node element : net.children("pre-process")) {
     read_preprocessing(element, document.layers);
   }
@@ -226,7 +279,6 @@ Document parse_document(std::string_view xml) {
     metadata.mean = {0};
     metadata.std = {1};
   }
-  document.order = sort_layers(document.layers);
   return document;
 }
 

@@ -47,6 +47,24 @@ struct Preprocessing {
   float scale = 1;
 };
 
+/// Ties a port of an If, a Loop or a TensorIterator to a Parameter or a Result of a body.
+struct PortMapping {
+  /// The place among the inputs. For outputs, only the order of these numbers counts.
+  int64_t port = 0;
+  /// The position of the body's layer.
+  size_t layer = 0;
+  /// "current_iteration" or "execution_condition" for a layer that no port is tied to.
+  std::string purpose;
+  /// If there is an axis, each turn reads or gives a part of the tensor. `end` is inclusive.
+  std::optional<int64_t> axis;
+  int64_t start = 0;
+  int64_t end = -1;
+  int64_t stride = 1;
+  int64_t part_size = 1;
+};
+
+struct Body;
+
 struct Layer {
   std::string name;
   std::string type;
@@ -61,6 +79,8 @@ struct Layer {
   std::vector<Preprocessing> preprocessing;
   /// The names that a Result gives to its tensor.
   std::vector<std::string> output_names;
+  /// A loop's one, or those of an If for false and for true.
+  std::vector<Body> bodies;
 
   /// "node 'conv1' (Convolution)", for errors.
   std::string label() const;
@@ -75,6 +95,15 @@ struct Document {
   Metadata metadata;
 
   bool is_legacy() const { return version < kFirstModernVersion; }
+};
+
+struct Body {
+  Document document;
+  std::vector<PortMapping> inputs;
+  /// In the order of their ports.
+  std::vector<PortMapping> outputs;
+  /// For each Parameter that reads a Result of the turn before, by position.
+  std::map<size_t, size_t> back_edges;
 };
 
 /// Throws `ModelError` for bad XML, a dangling edge, an unconnected input or a cycle.

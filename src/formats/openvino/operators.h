@@ -19,6 +19,7 @@ struct Operator {
 };
 
 std::span<const Operator> constant_operators();
+std::span<const Operator> control_operators();
 std::span<const Operator> detection_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();

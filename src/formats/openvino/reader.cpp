@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "formats/control_flow.h"
 #include "formats/openvino/operators.h"
 #include "formats/unsupported.h"
 #include "ops/rules.h"
@@ -23,20 +24,40 @@ bool is_fake_quantize(const Layer& layer) {
   return equal_ignoring_case(layer.type, "FakeQuantize");
 }
 
+/// Adds the layers of a model, or of a body in it, to a graph.
 class Reader {
  public:
-  Reader(Document document, const ModelFile& file)
-      : document_(std::move(document)),
-        weights_(file),
-        is_quantized_(std::ranges::any_of(document_.layers, is_fake_quantize)) {}
+  /// What a body shares with the document around it.
+  struct Outer {
+    Weights& weights;
+    NestingBudget& budget;
+    int depth = 0;
+    /// Tells the names of a body from those around it.
+    std::string prefix;
+    bool is_quantized = false;
+  };
 
-  Graph read() && {
-    check_support();
-    for (const size_t position : document_.order) add_layer(position);
+  Reader(Document& document, Graph& graph, Outer outer)
+      : document_(document), graph_(graph), outer_(std::move(outer)) {
+    outer_.is_quantized |= std::ranges::any_of(document_.layers, is_fake_quantize);
+  }
+
+  void read_model() && {
+    add_layers();
     document_.is_legacy() ? add_unread_outputs() : add_results();
     require(!outputs_.empty(), "the model has no output");
     graph_.set_outputs(std::move(outputs_));
-    return std::move(graph_);
+  }
+
+  LayerValues read_body(const LayerValues& parameters) && {
+    parameters_ = parameters;
+    add_layers();
+    LayerValues results;
+    for (size_t position = 0; const Layer& layer : document_.layers) {
+      if (is_result(layer)) results[position] = tensors_.at(layer.inputs[0].source.value()).working;
+      ++position;
+    }
+    return results;
   }
 
  private:
@@ -69,6 +90,17 @@ class Reader {
     unsupported.throw_if_any();
   }
 
+  void add_layers() {
+    outer_.budget.count(outer_.depth, document_.layers.size());
+    check_support();
+    for (const Layer& layer : document_.layers) {
+      for (size_t index = 0; const Port& port : layer.inputs) {
+        if (index++ != 1 || layer.type != "Gather") data_layers_.insert(port.source.value().layer);
+      }
+    }
+    for (const size_t position : document_.order) add_layer(position);
+  }
+
   void add_layer(size_t position) {
     const Layer& layer = document_.layers[position];
     try {
@@ -98,9 +130,21 @@ class Reader {
     require(!layer.outputs.empty(), "it has no output");
     const bool has_opset = !document_.is_legacy() && !is_input(layer);
     const int64_t opset = has_opset ? to_integer(layer.version.substr(kOpset.size()), kOpset) : 0;
-    Translation node(Builder(graph_, layer.name), layer, opset, std::move(inputs), weights_);
-    node.is_in_quantized_model = is_quantized_;
-    if (is_input(layer)) {
+    Translation node(Builder(graph_, layer.name), layer, opset, std::move(inputs), outer_.weights);
+    node.is_in_quantized_model = outer_.is_quantized;
+    node.gives_only_indices = !data_layers_.contains(position);
+    node.add_body = [&](size_t body, Graph& graph, const LayerValues& parameters) {
+      Outer inner = outer_;
+      inner.prefix += layer.name + "/";
+      ++inner.depth;
+      return Reader(layer.bodies[body].document, graph, std::move(inner)).read_body(parameters);
+    };
+    if (is_input(layer) && outer_.depth > 0) {
+      require(parameters_.contains(position), "no port is tied to it");
+      // The tensor that is passed has a shape and a type of its own.
+      layer.attributes.ignore({"shape", "element_type"});
+      define({position, 0}, node.alias(parameters_.at(position)), node);
+    } else if (is_input(layer)) {
       Entry& entry = define({position, 0}, add_input(node), node);
       entry.working = preprocess(node, entry.working);
     } else {
@@ -168,7 +212,8 @@ class Reader {
       entry.named = builder.cast(value, DType::f16);
     }
     for (const std::string& name : names) {
-      (name == *names.begin() ? entry.named : builder.alias(entry.named))->name = name;
+      (name == *names.begin() ? entry.named : builder.alias(entry.named))->name =
+          outer_.prefix + name;
     }
     return tensors_[source] = entry;
   }
@@ -196,10 +241,12 @@ class Reader {
     }
   }
 
-  Document document_;
-  Weights weights_;
-  bool is_quantized_;
-  Graph graph_;
+  Document& document_;
+  Graph& graph_;
+  Outer outer_;
+  LayerValues parameters_;
+  /// The layers that are read as anything but the indices of a Gather.
+  std::set<size_t> data_layers_;
   std::map<Source, Entry> tensors_;
   std::vector<Output> outputs_;
 };
@@ -231,7 +278,11 @@ std::vector<std::string> openvino_operator_names(bool is_legacy) {
 Graph read_openvino(const ModelFile& file, Metadata& metadata) {
   openvino::Document document = openvino::parse_document(openvino::text_of(file));
   metadata = std::move(document.metadata);
-  return openvino::Reader(std::move(document), file).read();
+  openvino::Weights weights(file);
+  NestingBudget budget;
+  Graph graph;
+  openvino::Reader(document, graph, {weights, budget}).read_model();
+  return graph;
 }
 
 }  // namespace dwell

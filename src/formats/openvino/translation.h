@@ -4,11 +4,16 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <map>
 #include "formats/builder.h"
 #include "formats/openvino/document.h"
 #include "formats/openvino/weights.h"
 
 namespace dwell::openvino {
+
+/// The values of a body's Parameters or Results, by the positions of those layers.
+using LayerValues = std::map<size_t, Value*>;
 
 /// One layer while it is translated: what it reads, and the means to add its nodes. A tensor that
 /// is float16 in the file is float32 here.
@@ -56,6 +61,10 @@ class Translation : public Builder {
   /// 0 in a legacy file.
   int64_t opset;
   bool is_in_quantized_model = false;
+  /// Whether only the indices of Gather layers read the output.
+  bool gives_only_indices = false;
+  /// Adds the layers of one of `layer.bodies` to a graph, and returns its Results.
+  std::function<LayerValues(size_t body, Graph& graph, const LayerValues& parameters)> add_body;
   /// A translator returns its first output, and lists any others here.
   std::vector<Value*> further_outputs;
 

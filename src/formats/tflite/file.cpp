@@ -30,8 +30,8 @@ File::File(Bytes bytes) : bytes_(bytes), model_(verified(bytes)) {
                             model_->version(), " is not supported");
 }
 
-const schema::SubGraph& File::subgraph() const {
-  return entry_at(model_->subgraphs(), 0, "subgraph");
+const schema::SubGraph& File::subgraph(int64_t index) const {
+  return entry_at(model_->subgraphs(), index, "subgraph");
 }
 
 std::string File::type_of(const schema::Operator& entry) const {

@@ -24,8 +24,8 @@ class File {
 
   Bytes bytes() const { return bytes_; }
   const schema::Model& model() const { return *model_; }
-  /// The first subgraph. Others are reached only through control flow.
-  const schema::SubGraph& subgraph() const;
+  /// The first is the model. Others are reached only through control flow.
+  const schema::SubGraph& subgraph(int64_t index = 0) const;
   /// The schema's name for a builtin operator, or a custom one's own.
   std::string type_of(const schema::Operator& entry) const;
   Bytes buffer(uint32_t index) const;

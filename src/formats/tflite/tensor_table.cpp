@@ -34,29 +34,31 @@ std::vector<int32_t> zero_points_of(const schema::Quantization& entry) {
 
 }  // namespace
 
-TensorTable::TensorTable(const File& file, Graph& graph)
+TensorTable::TensorTable(const File& file, const schema::SubGraph& subgraph, Graph& graph,
+                         const std::string& prefix)
     : file_(file),
+      subgraph_(subgraph),
       graph_(graph),
-      names_(length(file.subgraph().tensors())),
+      names_(length(subgraph.tensors())),
       values_(names_.size()) {
   std::unordered_set<std::string> taken = {""};
   const auto give_name = [&](int64_t index) {
     const flatbuffers::String* const given = entry(index).name();
     if (!names_[index].empty()) return;
-    std::string name = flatbuffers::GetString(given);
+    std::string name = prefix + flatbuffers::GetString(given);
     // Every tensor of a small file can point to one long name, or to one long list of scales.
     MemoryLimit::claim(std::ssize(name));
     while (!taken.insert(name).second) name = text(name.empty() ? "tensor" : name, "_", index);
     names_[index] = name;
   };
   // Inputs and outputs have the first claim on a repeated name.
-  std::ranges::for_each(integers(file.subgraph().inputs()), give_name);
-  std::ranges::for_each(integers(file.subgraph().outputs()), give_name);
+  std::ranges::for_each(integers(subgraph.inputs()), give_name);
+  std::ranges::for_each(integers(subgraph.outputs()), give_name);
   for (int64_t index = 0; index < std::ssize(names_); ++index) give_name(index);
 }
 
 const schema::Tensor& TensorTable::entry(int64_t index) const {
-  return entry_at(file_.subgraph().tensors(), index, "tensor");
+  return entry_at(subgraph_.tensors(), index, "tensor");
 }
 
 const std::string& TensorTable::name(int64_t index) const {

@@ -10,10 +10,12 @@
 
 namespace dwell::tflite {
 
-/// The file's tensors by index, and the values that stand for them.
+/// A subgraph's tensors by index, and the values that stand for them.
 class TensorTable {
  public:
-  TensorTable(const File& file, Graph& graph);
+  /// `prefix` tells its names from those of other subgraphs in the same graph.
+  TensorTable(const File& file, const schema::SubGraph& subgraph, Graph& graph,
+              const std::string& prefix);
 
   /// The file's name, made unique where it is missing or repeated.
   const std::string& name(int64_t index) const;
@@ -37,6 +39,7 @@ class TensorTable {
   Tensor load(int64_t index) const;
 
   const File& file_;
+  const schema::SubGraph& subgraph_;
   Graph& graph_;
   std::vector<std::string> names_;
   std::vector<Value*> values_;

@@ -38,6 +38,8 @@ struct Pointer {
 };
 
 /// A launch, before there is memory for it.
+struct Work;
+
 struct Dispatch {
   std::string text;
   int64_t groups = 0;
@@ -46,6 +48,8 @@ struct Dispatch {
   int64_t scratch_bytes = 0;
   std::vector<Pointer> pointers;
   std::vector<int32_t> sizes;
+  /// What its tiling was chosen by, if it has one.
+  std::shared_ptr<const Work> work;
 };
 
 class Source {

@@ -52,6 +52,7 @@ class Block {
     std::vector<Dispatch> dispatches = {
         source.finish(shape[0] * tiles * t.splits, static_cast<int>(32 * t.warps),
                       best_.work.local_bytes, resident_groups(best_.work, context_.facts))};
+    dispatches[0].work = std::make_shared<const Work>(best_.work);
     if (p_.sums) {
       Descriptor sums =
           Descriptor::dense(DType::f32, {shape[0], channels(), tiles, 1}, Layout::channels_last);

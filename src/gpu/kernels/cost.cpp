@@ -14,16 +14,7 @@ constexpr int64_t kMostRegisters = 255;
 constexpr int64_t kUnitWarps = 48;
 constexpr int64_t kReservedLocalBytes = 1024;
 
-// Cycles for each thing that `Work` counts.
-constexpr double kLaunch = 3000;
-constexpr double kInstruction = 0.26;
-constexpr double kTransfer = 1.0;
-constexpr double kMatrixInstruction = 0.9;
-constexpr double kCacheByte = 0.03;
-constexpr double kMemoryByte = 0.08;
-constexpr double kWait = 500;
-constexpr double kBarrier = 60;
-constexpr double kDependentInstruction = 2.5;
+/// The share of a group's busy time that it cannot overlap with its own waits.
 constexpr double kOwnShare = 0.4;
 
 /// Between the largest and the sum, as work on different resources overlaps only in part.
@@ -58,18 +49,19 @@ int resident_groups(const Work& work, const Facts& facts) {
                 kUnitWarps / work.warps, by_memory}));
 }
 
-double cycles_of(const Work& work, const Facts& facts) {
+double cycles_of(const Work& work, const Facts& facts, const Prices& prices) {
   const int64_t resident = resident_groups(work, facts);
   if (resident == 0) return std::numeric_limits<double>::infinity();
   const int64_t per_unit = ceil_div(work.groups, facts.units);
-  const double busy =
-      overlapped(kInstruction * work.instructions, kTransfer * work.transfers,
-                 kMatrixInstruction * work.matrix_instructions, kCacheByte * work.cache_bytes);
+  const double busy = overlapped(
+      prices.instruction * work.instructions, prices.transfer * work.transfers,
+      prices.matrix_instruction * work.matrix_instructions, prices.cache_byte * work.cache_bytes);
   // A group's own phases do not overlap, so it takes others on the unit to hide them.
-  const double alone = kOwnShare * busy + kWait * work.waits + kBarrier * work.barriers +
-                       kDependentInstruction * work.instructions / work.warps;
-  return kLaunch + overlapped(per_unit * busy, ceil_div(per_unit, resident) * alone,
-                              kMemoryByte * work.memory_bytes / facts.units);
+  const double alone = kOwnShare * busy + prices.wait * work.waits +
+                       prices.barrier * work.barriers +
+                       prices.dependent_instruction * work.instructions / work.warps;
+  return prices.launch + overlapped(per_unit * busy, ceil_div(per_unit, resident) * alone,
+                                    prices.memory_byte * work.memory_bytes / facts.units);
 }
 
 Shape typical_shape(Shape image, const CodegenContext& context) {

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "gpu/code/epilogue.h"
+#include "gpu/kernels/prices.h"
 
 namespace dwell::gpu {
 
@@ -33,7 +34,7 @@ struct Work {
 /// How many groups fit on a unit at once. 0 if the device cannot run one.
 int resident_groups(const Work& work, const Facts& facts);
 /// Infinite if the device cannot run it.
-double cycles_of(const Work& work, const Facts& facts);
+double cycles_of(const Work& work, const Facts& facts, const Prices& prices = kPrices);
 
 template <class Tiling>
 struct Cheapest {

@@ -43,6 +43,7 @@ class Kernel final : public dwell::Kernel {
   double cost(const Request& request) const override;
   Access reads(const Request& request, int input) const override;
   Access writes(const Request& request) const override;
+  bool can_continue_chain() const override { return entry_.role <= Role::elementwise; }
 
  private:
   Entry entry_;

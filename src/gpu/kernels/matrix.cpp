@@ -166,9 +166,11 @@ std::vector<Dispatch> lower_matrix(FusedCalls fused_calls, const CodegenContext&
                                       t.chunks(p) * t.chunk_steps(), p.terms));
   source.include("tiles");
   source.include("matrix");
-  return {source.finish(ceil_div(pixels, t.pixels()) * p.groups * t.columns(p),
-                        static_cast<int>(32 * work.warps), work.local_bytes,
-                        resident_groups(work, context.facts))};
+  Dispatch dispatch = source.finish(ceil_div(pixels, t.pixels()) * p.groups * t.columns(p),
+                                    static_cast<int>(32 * work.warps), work.local_bytes,
+                                    resident_groups(work, context.facts));
+  dispatch.work = std::make_shared<const Work>(work);
+  return {std::move(dispatch)};
 }
 
 std::vector<Dispatch> lower_direct(FusedCalls fused_calls, const CodegenContext& context) {

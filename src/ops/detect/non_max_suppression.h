@@ -16,6 +16,7 @@ struct NonMaxSuppression final : Op {
   bool is_strict = false;
 
   bool is_sized_by(size_t /*input*/) const override { return true; }
+  bool is_sized_by_running() const override { return true; }
   DWELL_OPERATOR(NonMaxSuppression);
 };
 

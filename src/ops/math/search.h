@@ -20,6 +20,7 @@ struct TopK final : Op {
 /// The coordinates of the elements that are not 0, as int64 [rank, count]. A scalar has rank 0.
 struct NonZero final : Op {
   bool is_sized_by(size_t /*input*/) const override { return true; }
+  bool is_sized_by_running() const override { return true; }
   DWELL_OPERATOR(NonZero);
 };
 

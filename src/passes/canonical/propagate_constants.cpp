@@ -1,4 +1,5 @@
 #include "graph/tensors.h"
+#include "ops/control/branch.h"
 #include "ops/math/quantize.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -18,9 +19,13 @@ std::optional<Tensor> inferred_constant(const Value& value) {
   });
 }
 
-void propagate(Graph& graph, bool dequantize) {
-  for (Node* node : graph.snapshot()) {
+void propagate(Graph& graph, const std::vector<Node*>& nodes, bool dequantize) {
+  for (Node* node : nodes) {
     if (!node->op) continue;
+    if (is_settled_branch(*node)) {
+      propagate(graph, inline_branch(graph, *node), dequantize);
+      continue;
+    }
     // An input that has just become a constant may settle this node's shape.
     Graph::infer(*node);
     if (std::optional<Tensor> known = inferred_constant(*node->output())) {
@@ -33,7 +38,7 @@ void propagate(Graph& graph, bool dequantize) {
 
 }  // namespace
 
-void propagate_constants(Graph& graph) { propagate(graph, false); }
-void expand_constants(Graph& graph) { propagate(graph, true); }
+void propagate_constants(Graph& graph) { propagate(graph, graph.snapshot(), false); }
+void expand_constants(Graph& graph) { propagate(graph, graph.snapshot(), true); }
 
 }  // namespace dwell::passes

@@ -186,13 +186,5 @@ TEST_F(Views, ElementwiseWorkStaysIfItIsNotPerChannelOrTheViewIsNeeded) {
   EXPECT_EQ(after({hoist_elementwise}, {relu(x), x}), "Conv Reshape Elementwise(clamp)");
 }
 
-TEST_F(Views, AChainRunsWithoutInterruption) {
-  Value* x = image();
-  Value* main = depthwise(x);
-  Value* shortcut = average(x, 1, 1);
-  EXPECT_EQ(after({schedule_chains}, {add(conv(main, 4), shortcut)}),
-            "Pool Conv Conv Elementwise(add)");
-}
-
 }  // namespace
 }  // namespace dwell::test

@@ -61,7 +61,11 @@ def run_layers(sample, arrays):
             if name in arrays:
                 node.input[index] = f"{name}_fed"
                 feeds[node.input[index]] = arrays[name]
+            elif name in sample.feeds:
+                feeds[name] = sample.feeds[name]
         needed.update(node.input)
+        for attribute in node.attribute:
+            needed.update(name for inner in attribute.g.node for name in inner.input)
         nodes.insert(0, node)
     inputs = [
         helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)

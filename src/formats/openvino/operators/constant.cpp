@@ -33,7 +33,15 @@ Value* convert_to(Translation& node, DType dtype) {
 }
 
 Value* convert(Translation& node) {
-  return convert_to(node, to_dtype(node.attributes.string("destination_type")));
+  const std::string_view type = node.attributes.string("destination_type");
+  const DType given = node.input(0)->dtype;
+  if (type == "u64" && node.gives_only_indices && (given == DType::i32 || given == DType::i64)) {
+    // OpenVINO's way to say that no index counts from the end. A negative one is out of range.
+    Value* index = node.cast(node.input(0), DType::i64);
+    Value* is_negative = node.compare(Compare::Kind::less, index, node.scalar_like(0, *index));
+    return node.where(is_negative, node.constant(make_scalar(INT64_MAX)), index);
+  }
+  return convert_to(node, to_dtype(type));
 }
 
 Value* convert_like(Translation& node) { return convert_to(node, node.input(1)->dtype); }

@@ -64,17 +64,18 @@ bool are_all_steps(const Value* lengths, int64_t steps) {
 
 /// Inputs: x [N, T, I], the first h and an LSTM's first c [N, D, H], lengths, and then each
 /// direction's weights for x, weights for h and biases.
-template <Cell kCell>
-Value* sequence(Translation& node) {
-  const Recurrent op = recurrence_of(node.attributes, kCell);
-  const size_t states = kCell == Cell::lstm ? 2 : 1;
+std::vector<Value*> add_recurrence(Translation& node, Cell cell, const std::vector<Value*>& given) {
+  const Recurrent op = recurrence_of(node.attributes, cell);
+  const size_t states = cell == Cell::lstm ? 2 : 1;
+  require(given.size() == states + 5, "it has too ", given.size() < states + 5 ? "few" : "many",
+          " inputs");
   const auto known = [&](Value* value) { return node.precompute(value); };
-  const Shape& shape = node.input(states + 3)->shape;
-  require(rank_of(*node.input(0)) == 3 && shape.size() == 3 && is_static(shape),
+  const Shape& shape = given[states + 3]->shape;
+  require(rank_of(*given[0]) == 3 && shape.size() == 3 && is_static(shape),
           "the input and the weights must have rank 3");
   const int64_t units = shape[2];
   const auto gates = [&](size_t input, const Shape& order) {
-    Value* all = known(node.input(states + input));
+    Value* all = known(given[states + input]);
     std::vector<Value*> picked;
     for (const int64_t gate : order) {
       picked.push_back(known(node.slice(all, 1, gate * units, (gate + 1) * units)));
@@ -82,33 +83,54 @@ Value* sequence(Translation& node) {
     return known(node.add(Concat(1), picked));
   };
   // The file has an LSTM's gates as f, i, g and o.
-  const Shape order = kCell == Cell::lstm  ? Shape{1, 3, 0, 2}
-                      : kCell == Cell::gru ? Shape{0, 1, 2}
-                                           : Shape{0};
+  const Shape order = cell == Cell::lstm  ? Shape{1, 3, 0, 2}
+                      : cell == Cell::gru ? Shape{0, 1, 2}
+                                          : Shape{0};
   const auto swap_first_axes = [&](Value* x) { return node.add(Transpose({1, 0, 2}), {x}); };
 
   Value* matrix = known(node.reshape(gates(2, order), {op.directions() * op.gates() * units, -1}));
   Value* projections =
-      node.add(MatMul(), {swap_first_axes(node.input(0)), transpose_matrices(node, matrix)});
+      node.add(MatMul(), {swap_first_axes(given[0]), transpose_matrices(node, matrix)});
   projections =
       node.combine(Function::add, projections, known(node.reshape(gates(4, order), {-1})));
   std::vector<Value*> inputs(Recurrent::kLengths + 1);
   inputs[Recurrent::kProjections] = projections;
   inputs[Recurrent::kWeights] = gates(3, order);
-  if (kCell == Cell::gru && !op.resets_early) {
+  if (cell == Cell::gru && !op.resets_early) {
     // The last gate has a fourth bias, which the reset scales.
     inputs[Recurrent::kBias] =
         known(node.add(Pad(), {gates(4, {3}), node.list({0, 2 * units, 0, 0})}));
   }
   for (size_t state = 0; state < states; ++state) {
-    inputs[Recurrent::kFirstHidden + state] = swap_first_axes(node.input(1 + state));
+    inputs[Recurrent::kFirstHidden + state] = swap_first_axes(given[1 + state]);
   }
-  Value* lengths = node.input(states + 1);
-  if (!are_all_steps(lengths, node.input(0)->shape[1])) inputs[Recurrent::kLengths] = lengths;
+  Value* lengths = given[states + 1];
+  if (lengths != nullptr && !are_all_steps(lengths, given[0]->shape[1]))
+    inputs[Recurrent::kLengths] = lengths;
 
   std::vector<Value*> results = node.add_all(op, inputs);
   results[0] = node.add(Transpose({1, 2, 0, 3}), {results[0]});
   for (Value*& state : std::span(results).subspan(1)) state = swap_first_axes(state);
+  return results;
+}
+
+template <Cell kCell>
+Value* sequence(Translation& node) {
+  return node.set_outputs(add_recurrence(node, kCell, node.all_inputs()));
+}
+
+/// One step in one direction, without those two axes and without lengths.
+template <Cell kCell>
+Value* step(Translation& node) {
+  const size_t states = kCell == Cell::lstm ? 2 : 1;
+  std::vector<Value*> inputs;
+  for (size_t index = 0; Value * input : node.all_inputs()) {
+    if (index == states + 1) inputs.push_back(nullptr);
+    inputs.push_back(node.precompute(node.unsqueeze(input, {index++ <= states ? 1 : 0})));
+  }
+  std::vector<Value*> results = add_recurrence(node, kCell, inputs);
+  results.erase(results.begin());
+  for (Value*& state : results) state = node.add(Reshape(Reshape::Rule::squeeze, {1}), {state});
   return node.set_outputs(results);
 }
 
@@ -130,9 +152,12 @@ Value* cumulative_sum(Translation& node) {
 
 constexpr auto kSequenceOperators = std::to_array<Operator>({
     {"CumSum", cumulative_sum},
+    {"GRUCell", step<Cell::gru>},
     {"GRUSequence", sequence<Cell::gru>},
+    {"LSTMCell", step<Cell::lstm>},
     {"LSTMSequence", sequence<Cell::lstm>},
     {"Range", range},
+    {"RNNCell", step<Cell::plain>},
     {"RNNSequence", sequence<Cell::plain>},
     {"ScaledDotProductAttention", attention},
 });
