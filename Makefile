@@ -11,6 +11,7 @@
 #   make test-arm             the kernel and pass tests on emulated Arm processors
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
+#   make plain-build          compile each file alone, without precompiled headers, and run a model
 #   make tidy [FILES=...]     clang-tidy alone
 #   make format               rewrite the sources in the project's style
 
@@ -50,7 +51,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests asan-tests tsan-tests \
-	fuzz damage random-graphs python-tests wheel-test lint tidy format clean \
+	fuzz damage random-graphs plain-build python-tests wheel-test lint tidy format clean \
 	fuzz-packages build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
@@ -104,6 +105,7 @@ dev: $(VENV)/test.installed | build-packages test-packages
 # What a sanitizer cannot run in full: forks, the size of the process, mapped memory, and the slow
 # GPU tests.
 unit-tests: dev
+	$(BIN)/python scripts/check_symbols.py build/dev
 	ctest --preset dev --tests-regex 'concurrency|runtime'
 	$(WITH_NVRTC) GTEST_FILTER='$(SLOW_GPU_TESTS)' ctest --preset dev --tests-regex gpu
 
@@ -131,6 +133,12 @@ damage: dev
 
 random-graphs: dev
 	PYTHONPATH=build/dev/python:tests/python $(BIN)/python -m random_graphs $(ARGS)
+
+plain-build: $(VENV)/test.installed | test-packages
+	cmake -B build/plain -G Ninja -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON $(WITH_PYTHON)
+	cmake --build build/plain
+	$(BIN)/python scripts/check_symbols.py build/plain
+	PYTHONPATH=build/plain/python $(BIN)/python -m pytest tests/python/test_api.py
 
 wheel-test: dev
 	scripts/wheel-test.sh $(BIN)/python

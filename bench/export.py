@@ -18,6 +18,7 @@ from onnxruntime import quantization
 from bench.images import make_images
 
 SIDE = 224
+DETECTOR_SIDE = 320
 CALIBRATION_IMAGES = 8
 
 
@@ -116,3 +117,22 @@ def export_family(name: str, side: int, folder: Path) -> None:
         converted = openvino.convert_model(torch.export.export(network, (image,)))
         openvino.save_model(converted, draft / "openvino.xml", compress_to_fp16=False)
         draft.replace(folder)
+
+
+def export_detector(name: str, path: Path) -> None:
+    """Writes an R-CNN of torchvision whole, with its proposals and its suppression."""
+    torch.manual_seed(0)
+    side = DETECTOR_SIDE
+    network = torchvision.models.get_model(
+        name, weights_backbone=None, min_size=side, max_size=side, box_score_thresh=0
+    )
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = None
+    images = torch.from_numpy(make_images(CALIBRATION_IMAGES, side, side, seed=1))
+    with torch.no_grad():
+        network.backbone.train()(network.transform.normalize(images))
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        torch.onnx.export(network.eval(), ([images[0]],), draft, opset_version=17, dynamo=False)
+        draft.replace(path)

@@ -1,17 +1,22 @@
-"""The resident memory of a service that gets small frames, and a 4K frame now and then."""
+"""Resident memory: of a service that gets a 4K frame now and then, and of a large model."""
 
 import multiprocessing
 import resource
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import dwell
+from bench.engines import dwell_model, onnxruntime_session
+from bench.job import Job, make_job
+from bench.suite import Entry
 from bench.table import Column, Table
 
 NETWORK = "ppocr_v3_det"
+LARGE_NETWORK = "vit_base_patch32_clip_224"
 CALLERS = 3
 SMALL, LARGE = (1, 3, 320, 320), (1, 3, 2176, 3840)
 SMALL_FRAMES_PER_LARGE = 50
@@ -20,6 +25,11 @@ START, PEAK, END = "Small frames", "Peak with 4K frames", "After 10 s of small f
 
 def _megabytes() -> float:
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
+
+
+def _peak_megabytes() -> float:
+    status = Path("/proc/self/status").read_text().split()
+    return int(status[status.index("VmHWM:") + 1]) * 1024 / 1e6
 
 
 def _serve(path: Path) -> dict[str, float]:
@@ -43,8 +53,7 @@ def _serve(path: Path) -> dict[str, float]:
         start = phase(2)
         phase(10, with_large=True)
         end = phase(10)
-    status = Path("/proc/self/status").read_text().split()
-    return {START: start, PEAK: int(status[status.index("VmHWM:") + 1]) * 1024 / 1e6, END: end}
+    return {START: start, PEAK: _peak_megabytes(), END: end}
 
 
 def measure(path: Path) -> Table:
@@ -54,4 +63,24 @@ def measure(path: Path) -> Table:
     )
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         table.rows[NETWORK] = process.submit(_serve, path).result()
+    return table
+
+
+def _hold(engine: str, job: Job) -> dict[str, float]:
+    feeds = {job.input_name: job.input}
+    run = dwell_model(job).run if engine == "Dwell" else partial(onnxruntime_session(job).run, None)
+    for _ in range(3):
+        run(feeds)
+    return {"After three runs": _megabytes(), "Peak": _peak_megabytes()}
+
+
+def measure_large(entry: Entry, threads: int) -> Table:
+    table = Table(
+        f"Resident MB with {entry.name}, a file of {entry.path.stat().st_size / 1e6:.0f} MB",
+        [Column("After three runs", "{:.0f}"), Column("Peak", "{:.0f}")],
+    )
+    job = make_job(entry, threads)
+    for engine in ("Dwell", "ONNX Runtime"):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            table.rows[engine] = process.submit(_hold, engine, job).result()
     return table

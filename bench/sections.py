@@ -11,13 +11,13 @@ from pathlib import Path
 
 import dwell
 from bench import calls as python_calls
-from bench import families, growth, ocr, resident, serving, sizes, widths
+from bench import callers, detectors, families, growth, ocr, resident, serving, sizes, widths
 from bench.answers import Answers
 from bench.contest import checked_call, contest, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session
 from bench.job import Job, make_job
 from bench.race import race
-from bench.suite import Entry
+from bench.suite import Entry, ensure_exported
 from bench.table import Column, Table
 
 BATCH = 16
@@ -117,6 +117,17 @@ def _serving(settings: Settings) -> Iterator[Table]:
     yield serving.measure_crowding(entries, settings.seconds)
 
 
+def _callers(settings: Settings) -> Iterator[Table]:
+    entries = [entry for entry in settings.suite if entry.name in callers.MODELS]
+    yield callers.measure_callers(entries, settings.seconds)
+    yield callers.measure_timeouts(entries, settings.threads[0])
+
+
+def _detectors(settings: Settings) -> Iterator[Table]:
+    for threads in settings.threads:
+        yield detectors.measure(settings.cache / "detectors", threads, settings.seconds)
+
+
 def _first_result_of_dwell(job: Job) -> object:
     model = dwell_model(job)
     return model, model(job.input)
@@ -193,6 +204,9 @@ def _resident(settings: Settings) -> Iterator[Table]:
     for entry in settings.suite:
         if entry.name == resident.NETWORK:
             yield resident.measure(entry.path)
+    large = Entry(settings.cache / f"{resident.LARGE_NETWORK}.onnx")
+    ensure_exported(large)
+    yield resident.measure_large(large, settings.threads[0])
 
 
 def _families(settings: Settings) -> Iterator[Table]:
@@ -208,6 +222,12 @@ def _ocr(settings: Settings) -> Iterator[Table]:
     yield from widths.measure_widths(models["rec"], threads)
 
 
+def _widths(settings: Settings) -> Iterator[Table]:
+    for entry in settings.suite:
+        if entry.name == widths.NETWORK:
+            yield from widths.measure_widths(entry, settings.threads[0])
+
+
 def _switching(settings: Settings) -> Iterator[Table]:
     yield from map(ocr.measure, settings.threads)
     yield python_calls.measure()
@@ -220,9 +240,12 @@ SECTIONS: dict[str, Callable[[Settings], Iterator[Table]]] = {
     "avx2": _avx2,
     "families": _families,
     "ocr": _ocr,
+    "widths": _widths,
+    "detectors": _detectors,
     "switching": _switching,
     "scaling": _scaling,
     "serving": _serving,
+    "callers": _callers,
     "load": _load,
     "growth": _growth,
     "batch": _batch,

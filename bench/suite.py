@@ -80,9 +80,9 @@ def _exported(cache: Path) -> Iterator[Entry]:
         yield Entry(cache / f"{name}_qdq.onnx", quantized=True, float_twin=original)
 
 
-def _ensure_exported(entry: Entry) -> None:
+def ensure_exported(entry: Entry) -> None:
     if entry.float_twin:
-        _ensure_exported(entry.float_twin)
+        ensure_exported(entry.float_twin)
     if entry.path.exists():
         return
     from bench import export
@@ -105,5 +105,5 @@ def load_suite(cache: Path, patterns: Sequence[str]) -> list[Entry]:
     entries = [entry for entry in entries if any(map(Path(entry.name).match, patterns))]
     for entry in entries:
         if entry.is_exported:
-            _ensure_exported(entry)
+            ensure_exported(entry)
     return entries

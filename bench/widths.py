@@ -1,4 +1,4 @@
-"""The three models of the rapidocr package, and what a new width costs its recogniser."""
+"""The three models of the rapidocr package, and what a new width costs a model of text lines."""
 
 import importlib.util
 import resource
@@ -12,6 +12,8 @@ import dwell
 from bench.suite import Entry
 from bench.table import Column, Table
 
+# The smallest model with a free width, where planning weighs most.
+NETWORK = "ppocr_v2_cls"
 SHAPES = {"det": (1, 3, 736, 736), "cls": (1, 3, 48, 192), "rec": (1, 3, 48, 320)}
 WIDTHS = range(32, 1032)
 BANDS = 4

@@ -1,6 +1,10 @@
 # compile_in_groups(TARGET...) compiles the targets' files in a few large groups. Each template is
 # then instantiated once for a group, so compiling and clang-tidy take a third of the time.
+# A group can hide a missing include, which `make plain-build` finds.
 function(compile_in_groups)
+  if(NOT DWELL_QUICK_BUILD)
+    return()
+  endif()
   foreach(target ${ARGN})
     get_target_property(folder ${target} SOURCE_DIR)
     get_target_property(files ${target} SOURCES)

@@ -1,0 +1,61 @@
+"""Detectors that hold their own suppression, so that values decide their shapes."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import dwell
+from bench.engines import onnxruntime_session
+from bench.images import make_images
+from bench.job import Job
+from bench.race import race
+from bench.suite import Entry
+from bench.table import Column, Table
+
+NETWORKS = ("fasterrcnn_mobilenet_v3_large_320_fpn", "maskrcnn_resnet50_fpn")
+TOLERANCE = 1e-3
+
+
+def _files(folder: Path) -> list[Path]:
+    """The networks above, and any ONNX file of one static image that was put beside them."""
+    for name in NETWORKS:
+        if not (path := folder / f"{name}.onnx").exists():
+            from bench import export
+
+            print(f"Exporting {path}", file=sys.stderr)
+            folder.mkdir(parents=True, exist_ok=True)
+            export.export_detector(name, path)
+    return sorted(folder.glob("*.onnx"))
+
+
+def _agree(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
+    """Two empty lists would prove nothing."""
+    if ours.shape != theirs.shape or not theirs.any():
+        return False
+    return bool(np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max())
+
+
+def measure(folder: Path, threads: int, seconds: float) -> Table:
+    ratio = "ONNX Runtime / Dwell"
+    table = Table(
+        f"Whole detectors, threads: {threads}, median ms",
+        [Column("Dwell", "{:.1f}"), Column("ONNX Runtime", "{:.1f}"), Column(ratio, "{:.2f}x", min)],
+    )
+    for path in _files(folder):
+        model = dwell.load(path, threads=threads)
+        (info,) = model.inputs
+        shape = [int(size) for size in info.shape]
+        feeds = {info.name: make_images(1, *shape[-2:]).reshape(shape)}
+        job = Job(Entry(path), info.name, feeds[info.name], {}, threads, "f32")
+        peer = partial(onnxruntime_session(job).run, None, feeds)
+        if not all(map(_agree, model.run(feeds).values(), peer())):
+            table.notes.append(f"Dwell's answers on {path.stem} are not ONNX Runtime's.")
+            table.failed = True
+        calls = {"Dwell": partial(model.run, feeds), "ONNX Runtime": peer}
+        row = table.rows[path.stem] = race(calls, seconds)
+        row[ratio] = row["ONNX Runtime"] / row["Dwell"]
+    return table
