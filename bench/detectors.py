@@ -32,18 +32,28 @@ def _files(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.onnx"))
 
 
-def _agree(ours: NDArray[Any], theirs: NDArray[Any]) -> bool:
-    """Two empty lists would prove nothing."""
-    if ours.shape != theirs.shape or not theirs.any():
+def _agree(ours: list[NDArray[Any]], theirs: list[NDArray[Any]]) -> bool:
+    """Boxes come first. Near ties may swap places, so each is matched with the nearest."""
+    if [x.shape for x in ours] != [x.shape for x in theirs] or not theirs[0].any():
         return False
-    return bool(np.abs(ours - theirs).max() <= TOLERANCE * np.abs(theirs).max())
+    if ours[0].ndim == 3:
+        ours, theirs = [x[0] for x in ours], [x[0] for x in theirs]
+    order = np.abs(ours[0][None] - theirs[0][:, None]).sum(axis=-1).argmin(axis=1)
+    return all(
+        np.linalg.norm(x[order] - y) <= TOLERANCE * np.linalg.norm(y)
+        for x, y in zip(ours, theirs, strict=True)
+    )
 
 
 def measure(folder: Path, threads: int, seconds: float) -> Table:
     ratio = "ONNX Runtime / Dwell"
     table = Table(
         f"Whole detectors, threads: {threads}, median ms",
-        [Column("Dwell", "{:.1f}"), Column("ONNX Runtime", "{:.1f}"), Column(ratio, "{:.2f}x", min)],
+        [
+            Column("Dwell", "{:.1f}"),
+            Column("ONNX Runtime", "{:.1f}"),
+            Column(ratio, "{:.2f}x", min),
+        ],
     )
     for path in _files(folder):
         model = dwell.load(path, threads=threads)
@@ -52,7 +62,7 @@ def measure(folder: Path, threads: int, seconds: float) -> Table:
         feeds = {info.name: make_images(1, *shape[-2:]).reshape(shape)}
         job = Job(Entry(path), info.name, feeds[info.name], {}, threads, "f32")
         peer = partial(onnxruntime_session(job).run, None, feeds)
-        if not all(map(_agree, model.run(feeds).values(), peer())):
+        if not _agree(list(model.run(feeds).values()), peer()):
             table.notes.append(f"Dwell's answers on {path.stem} are not ONNX Runtime's.")
             table.failed = True
         calls = {"Dwell": partial(model.run, feeds), "ONNX Runtime": peer}

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 import dwell
-from bench import calls as python_calls
 from bench import callers, detectors, families, growth, ocr, resident, serving, sizes, widths
+from bench import calls as python_calls
 from bench.answers import Answers
 from bench.contest import checked_call, contest, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session

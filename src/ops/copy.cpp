@@ -8,17 +8,17 @@
 namespace dwell {
 namespace {
 
-struct Loop {
+struct AxisLoop {
   int64_t count;
   int64_t byte_pitch;
 };
 
 /// The fewest nested loops that visit the elements, which keeps the innermost one long.
-std::vector<Loop> loops_over(const Shape& shape, const Shape& pitches, int64_t element_size) {
-  std::vector<Loop> loops = {{1, 0}};
+std::vector<AxisLoop> loops_over(const Shape& shape, const Shape& pitches, int64_t element_size) {
+  std::vector<AxisLoop> loops = {{1, 0}};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    const Loop loop = {shape[axis], pitches[axis] * element_size};
+    const AxisLoop loop = {shape[axis], pitches[axis] * element_size};
     if (loops.back().byte_pitch == loop.count * loop.byte_pitch) {
       loops.back() = {loops.back().count * loop.count, loop.byte_pitch};
     } else {
@@ -30,7 +30,7 @@ std::vector<Loop> loops_over(const Shape& shape, const Shape& pitches, int64_t e
 
 /// Returns the end of what it wrote.
 template <size_t kElementSize>
-std::byte* run_loops(std::span<const Loop> loops, const std::byte* from, std::byte* to) {
+std::byte* run_loops(std::span<const AxisLoop> loops, const std::byte* from, std::byte* to) {
   const auto [count, pitch] = loops.front();
   if (loops.size() == 1) {
     for (int64_t index = 0; index < count; ++index, to += kElementSize) {
@@ -58,7 +58,7 @@ Tensor copy_strided(const Tensor& x, const Shape& shape, const Shape& pitches, i
   Tensor result(x.dtype(), shape);
   if (result.size() == 0) return result;
   const int64_t element_size = element_size_of(x);
-  const std::vector<Loop> loops = loops_over(shape, pitches, element_size);
+  const std::vector<AxisLoop> loops = loops_over(shape, pitches, element_size);
   const std::byte* from = bytes_of(x) + offset * element_size;
   auto* to = static_cast<std::byte*>(result.data());
   switch (element_size) {

@@ -16,7 +16,7 @@ class Load {
   void give_back(int threads) { busy_threads_ -= threads; }
 
  private:
-  void update_peak(std::chrono::steady_clock::time_point now);
+  void update_peak(int cores, std::chrono::steady_clock::time_point now);
 
   int runs_ = 0;
   int busy_threads_ = 0;

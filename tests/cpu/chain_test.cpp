@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "cpu/device.h"
+#include "cpu/machine.h"
 #include "ops/interpret.h"
 #include "passes/passes.h"
 #include "plan/planner.h"
-#include "platform/caches.h"
 #include "support/cases.h"
 #include "support/compare.h"
 #include "support/networks.h"
@@ -117,7 +117,8 @@ TEST_P(RandomNetworks, FusedEqualsUnfusedOnAnyThreads) {
     const Outcome unfused = run(graph, inputs, 1, {.fuse = false});
     for (const int threads : {1, 2, 5}) {
       const Outcome fused = run(graph, inputs, threads);
-      expect_equal(fused.outputs, unfused.outputs, 1e-5);
+      // To the bit: the load on the machine decides which of these plans a run gets.
+      expect_equal(fused.outputs, unfused.outputs, 0);
       fused_steps += fused.fused_steps();
     }
   }

@@ -6,6 +6,7 @@
 #include "cpu/kernels/program.h"
 #include "cpu/memory.h"
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "support/cases.h"
 #include "support/compare.h"
 
@@ -126,6 +127,15 @@ TEST(Elementwise, ApproximateFunctions) {
       EXPECT_TRUE(covers(check_kernels(graph, random, options), "elementwise"));
     }
   }
+}
+
+TEST(Elementwise, SquaresExactly) {
+  Random random(9);
+  Graph graph;
+  graph.add(binary(Function::pow), {graph.add_input("x", DType::f32, {1, 37, 3, 5}),
+                                    graph.add_constant(make_scalar(2.F))});
+  const Tensor x = cast(random.integers(DType::i32, {1, 37, 3, 5}, -4000, 4000), DType::f32);
+  EXPECT_TRUE(covers(check_kernels(graph, random, {.tolerance = 0, .inputs = {x}}), "elementwise"));
 }
 
 TEST(Elementwise, SaturatesFarFromZero) {

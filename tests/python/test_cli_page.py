@@ -132,7 +132,7 @@ def test_steps_outside_a_plan_are_shown_too(tmp_path, device):
     rows = survey(tmp_path / "page.html")["rows"]
     assert [row["names"] for row in rows] == [["x"], ["keep"], ["find"], ["cast"]]
     assert "search" in rows[-2]["text"]
-    assert "deferred" in rows[-1]["text"]
+    assert "µs" in rows[-1]["text"]
 
 
 def test_the_text_form_fits_a_terminal(model):

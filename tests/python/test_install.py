@@ -52,11 +52,11 @@ def test_the_library_exports_the_public_names_and_no_others(prefix):
     # Which of Tensor's inline members appear, as weak symbols, depends on the optimizer.
     kept = [line for line in symbols if " W dwell::Tensor::" not in line]
     names = {re.match(r"\w+ \w (?:typeinfo.* )?(?:dwell::)?([\w:]+)", line)[1] for line in kept}
-    model = "explain inputs load metadata operator outputs profile run"
+    model = "explain inputs load metadata operator outputs profile run run_async"
     assert names == {
         *(f"Model::{name}" for name in model.split()),
         *(f"Tensor::{name}" for name in ("Tensor", "borrow", "on_cuda", "reshaped")),
-        *(f"{kind}Error" for kind in ("", "Device", "Input", "Model", "Unsupported")),
+        *(f"{kind}Error" for kind in ("", "Cancelled", "Device", "Input", "Model", "Unsupported")),
         *("devices", "name_of", "preprocess", "size_of"),
     }
 

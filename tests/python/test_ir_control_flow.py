@@ -33,6 +33,17 @@ def attach(port, body, inputs, outputs, back_edges=(), prefix=""):
     child(layer, f"{prefix}body").extend([body.layers, body.edges])
 
 
+def test_a_scalar_beside_a_list_is_a_list(tmp_path):
+    net = Net()
+    y = net.add("If", net.input(np.array([False])), net.input(ROWS[0, 0]), opset=8).declare(-1)
+    if_true, if_false = net.body(), net.body()
+    total = if_true.add("ReduceSum", a := if_true.input(ROWS[0, 0]), [0])
+    attach(y, if_true, [(1, a, {})], [(2, total, {})], prefix="then_")
+    doubled = if_false.add("Add", b := if_false.input(ROWS[0, 0]), b)
+    attach(y, if_false, [(1, b, {})], [(2, doubled, {})], prefix="else_")
+    assert_like_openvino(net.results(net.add("Transpose", y, [0])), tmp_path)
+
+
 @pytest.mark.parametrize("is_fed", [False, True])
 @pytest.mark.parametrize("flag", [False, True])
 def test_if(flag, is_fed, tmp_path):
@@ -86,7 +97,7 @@ def test_a_loop_ends_by_its_count_or_its_condition(count, tmp_path):
     following = body.add("Add", state, body.add("Convert", turn, destination_type="f32"))
     goes_on = body.add("Less", turn, np.int64([3]))
     inputs = [(-1, turn, {"purpose": "current_iteration"}), (2, state, {})]
-    joined = {"axis": 0, "start": 0, "end": -1, "stride": 1, "part_size": 2}
+    joined = {"axis": 0, "start": 0, "end": -1, "stride": 2, "part_size": 2}
     results = [(3, following, {}), (4, body.add("Abs", following), joined)]
     results.append((-1, goes_on, {"purpose": "execution_condition"}))
     attach(outputs[0], body, inputs, results, [(following, state)])

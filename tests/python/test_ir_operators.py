@@ -346,6 +346,8 @@ def test_clustered_priors_are_clipped_unless_they_say_otherwise(tmp_path):
 def test_unsigned_indices_are_read_only_by_a_gather(tmp_path):
     net = Net()
     indices = net.add("Convert", net.input(np.int64([2, 0])), destination_type="u64")
-    assert_like_openvino(net.results(net.add("Gather", floats(3, 2), indices, 0, opset=8)), tmp_path)
+    assert_like_openvino(
+        net.results(net.add("Gather", floats(3, 2), indices, 0, opset=8)), tmp_path
+    )
     with pytest.raises(dwell.UnsupportedError, match="u64"):
         net.results(net.add("Abs", indices)).run(tmp_path)

@@ -144,15 +144,15 @@ def test_too_many_terms_of_a_sum():
         case.load()
 
 
-def test_constants_in_a_branch_count_too(device):
+def test_a_long_product_of_constants_in_a_branch_runs(device):
     work = [node("ConstantOfShape", "fixed", "a"), node("MatMul", "a a", "b")]
     work.append(node("ReduceMax", "b", "c"))
     branch = helper.make_graph(work, "branch", [], [helper.make_empty_tensor_value_info("c")])
     nodes = [node("Size", "x", "size"), node("Equal", "size size", "holds")]
     nodes.append(node("If", "holds", "y", then_branch=branch, else_branch=branch))
     case = network(nodes, {"x": floats(2)}, {"fixed": i64([300, 300])}).with_free_sizes(0)
-    with pytest.raises(dwell.DeviceError, match=r"MatMul.*constants take"):
-        case.load(device, memory_limit=8 * MEGABYTE).run(case.feeds)
+    # As outside a branch, a product that is too long to fold is left to the run.
+    assert case.load(device, memory_limit=8 * MEGABYTE).run(case.feeds)["y"] == 0
 
 
 def test_a_reduction_of_constants_counts_what_it_reads(device):

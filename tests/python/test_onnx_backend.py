@@ -14,7 +14,9 @@ import dwell
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 # The tolerances of ONNX's runner.
 RELATIVE, ABSOLUTE = 1e-3, 1e-7
-NAMES_ITS_CAUSE = re.compile(r"(node|input|initializer|tensor) '.+'|unsupported operators?: \w")
+NAMES_ITS_CAUSE = re.compile(
+    r"(node|input|output|initializer|tensor) '.+'|unsupported operators?: \w"
+)
 
 
 def tensors(folder, kind):

@@ -13,7 +13,7 @@ IMAGE = floats(1, 3, 12, 12)
 
 
 def detector():
-    """Has outputs from behind the suppression, one from before it, and one tensor under two names."""
+    """Has outputs from both sides of the suppression, and one tensor under two names."""
     nodes = [
         node("Conv", "x weights", "map", name="conv", strides=[2, 2]),
         node("Reshape", "map rows", "flat"),

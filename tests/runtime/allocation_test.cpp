@@ -84,7 +84,7 @@ class FailedAllocation : public ::testing::TestWithParam<LoadOptions> {
            });
   }
 
-  /// It ends in a tail, which the host interprets.
+  /// It has several regions.
   const std::string file_ =
       small_network().node("NonZero", {"y"}, "places").output("places").bytes();
   const Named inputs_ = {{"x", Random(1).floats({1, 4, 14, 14})}};

@@ -208,14 +208,14 @@ TEST_P(OnDevice, ProfilesEachStep) {
   EXPECT_THAT([&] { model.profile({&x, 1}, 0); }, throws<InputError>("at least one run"));
 }
 
-TEST_P(OnDevice, ProfilesTheStepsOfATailToo) {
+TEST_P(OnDevice, ProfilesASearchToo) {
   const Model model = load(
       OnnxFile().input("x", {3}).node("Relu", {"x"}, "a").node("NonZero", {"a"}, "y").output("y"));
   const Tensor x = make_tensor<float>({1, -1, 2});
   EXPECT_TRUE(matches(model({&x, 1})[0], make_tensor<int64_t>({1, 2}, {0, 2})));
   const Explanation profile = model.profile({&x, 1}, 3);
   EXPECT_THAT(profile.steps, ElementsAre(Field(&StepInfo::nodes, ElementsAre("a_node")),
-                                         Field(&StepInfo::kernel, "reference_tail")));
+                                         Field(&StepInfo::kernel, "search")));
   for (const StepInfo& step : profile.steps) EXPECT_GT(step.milliseconds, 0) << step.kernel;
 }
 

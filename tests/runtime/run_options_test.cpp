@@ -17,6 +17,7 @@ class Runs : public ::testing::TestWithParam<const char*> {
   Model model_ = small_network().load({.device = GetParam(), .threads = 2});
   std::map<std::string, Tensor> inputs_ = {{"x", Random(1).floats({3, 4, 9, 9})}};
   Tensor expected_ = model_.run(inputs_).at("y");
+  std::stop_source source_;
 };
 
 TEST_P(Runs, FillTheCallersTensor) {
@@ -35,11 +36,10 @@ TEST_P(Runs, RefuseATensorThatIsNotTheOutputs) {
 }
 
 TEST_P(Runs, StopAndLeaveTheModelWorking) {
-  const std::stop_source source;
-  EXPECT_TRUE(matches(model_.run(inputs_, {.timeout = 24h, .stop = source.get_token()}).at("y"),
+  EXPECT_TRUE(matches(model_.run(inputs_, {.timeout = 24h, .stop = source_.get_token()}).at("y"),
                       expected_, 0));
-  source.request_stop();
-  EXPECT_THROW(model_.run(inputs_, {.stop = source.get_token()}), CancelledError);
+  source_.request_stop();
+  EXPECT_THROW(model_.run(inputs_, {.stop = source_.get_token()}), CancelledError);
   EXPECT_THROW(model_.run(inputs_, {.timeout = 0s}), CancelledError);
   EXPECT_TRUE(matches(model_.run(inputs_).at("y"), expected_, 0));
 }

@@ -13,7 +13,9 @@ constexpr size_t kFrom = 0;
 constexpr size_t kTo = 1;
 constexpr double kCyclesPerByte = 1. / 16;
 
-CopyAxis as_axis(const Loop& loop) { return {loop.size, loop.pitches[kFrom], loop.pitches[kTo]}; }
+CopyAxis as_axis(const AxisLoop& loop) {
+  return {loop.size, loop.pitches[kFrom], loop.pitches[kTo]};
+}
 
 /// In elements, for an index of axis 1.
 int64_t channel_offset(const Descriptor& tensor, int64_t channel) {
@@ -92,7 +94,7 @@ class CopyKernel final : public Kernel {
 Copier::Copier(const CopyRoutines& routines, const Descriptor& from, const Descriptor& to) {
   if (element_count(to.shape) == 0) return;
   const auto element = static_cast<int64_t>(size_of(to.dtype));
-  std::vector<Loop> loops;
+  std::vector<AxisLoop> loops;
   loops.reserve(to.shape.size());
   for (size_t axis = 0; axis < to.shape.size(); ++axis) {
     loops.push_back({to.shape[axis], {from.pitches[axis] * element, to.pitches[axis] * element}});
@@ -111,7 +113,7 @@ Copier::Copier(const CopyRoutines& routines, const Descriptor& from, const Descr
     const int64_t groups = (to.shape[1] - done) / group;
     if (groups == 0) continue;
     const int64_t adjacent = std::min(group, small);
-    std::vector<Loop> split = loops;
+    std::vector<AxisLoop> split = loops;
     split[1] = {groups, offsets(group)};
     split.push_back({group / adjacent, offsets(adjacent)});
     split.push_back({adjacent, offsets(1)});
@@ -122,9 +124,9 @@ Copier::Copier(const CopyRoutines& routines, const Descriptor& from, const Descr
   }
 }
 
-Copier::Piece Copier::make_piece(const CopyRoutines& routines, std::vector<Loop> loops,
+Copier::Piece Copier::make_piece(const CopyRoutines& routines, std::vector<AxisLoop> loops,
                                  int64_t element) {
-  std::ranges::sort(loops, std::greater(), [](const Loop& loop) { return loop.pitches[kTo]; });
+  std::ranges::sort(loops, std::greater(), [](const AxisLoop& loop) { return loop.pitches[kTo]; });
   loops = merged(loops);
   Piece piece{.box = {.item_bytes = element}, .routine = routines.items};
   CopyBox& box = piece.box;
@@ -133,7 +135,7 @@ Copier::Piece Copier::make_piece(const CopyRoutines& routines, std::vector<Loop>
   }
   box.columns = as_axis(take_innermost(loops, 2));
   const auto adjacent = std::ranges::find(loops, box.item_bytes,
-                                          [](const Loop& loop) { return loop.pitches[kFrom]; });
+                                          [](const AxisLoop& loop) { return loop.pitches[kFrom]; });
   const bool is_word = box.item_bytes <= 8 && 8 % box.item_bytes == 0;
   if (adjacent != loops.end() && box.columns.to == box.item_bytes && is_word) {
     std::rotate(adjacent, adjacent + 1, loops.end());

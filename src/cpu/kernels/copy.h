@@ -52,12 +52,13 @@ class Copier {
   struct Piece {
     int64_t from_offset = 0;
     int64_t to_offset = 0;
-    std::vector<Loop> outer;
+    std::vector<AxisLoop> outer;
     CopyBox box;
     CopyRoutine routine = nullptr;
   };
 
-  static Piece make_piece(const CopyRoutines& routines, std::vector<Loop> loops, int64_t element);
+  static Piece make_piece(const CopyRoutines& routines, std::vector<AxisLoop> loops,
+                          int64_t element);
 
   std::vector<Piece> pieces_;
 };

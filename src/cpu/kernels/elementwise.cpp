@@ -32,8 +32,8 @@ double instructions_for(Function function) {
     case Function::softplus:
     case Function::expm1:
     case Function::tanh:
-    case Function::erf: return 20;
     case Function::log:
+    case Function::erf: return 20;
     case Function::pow: return 200;
     default: return 2;
   }

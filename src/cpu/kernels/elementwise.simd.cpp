@@ -1,4 +1,5 @@
 #include "cpu/kernels/elementwise.h"
+#include "cpu/simd/lanes.h"
 #include "cpu/simd/math.h"
 
 namespace dwell::cpu {
@@ -113,6 +114,12 @@ DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place
   }
 }
 
+DWELL_INLINE bool is_square(F exponents) {
+  V::I others = exponents != 2.F;
+  fold_lanes(others, [](V::I a, V::I b) DWELL_LAMBDA { return a | b; });
+  return others[0] == 0;
+}
+
 /// The steps that are too seldom used to be worth unrolling. They work on a block in memory.
 [[gnu::noinline]] void apply_rare(Function function, Block& block, const Block& operand) {
   for (int i = 0; i < kVectors; ++i) {
@@ -128,12 +135,16 @@ DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place
       case Function::erf: x = erf(x); break;
       case Function::gelu_tanh: x *= sigmoid(x * (x * x * 0.071354816F + 1.5957691F)); break;
       case Function::abs: x = abs(x); break;
-      case Function::log: each_lane([](float a, int) { return __builtin_logf(a); }); break;
+      case Function::log: x = log(x); break;
       case Function::sqrt: each_lane([](float a, int) { return __builtin_sqrtf(a); }); break;
       case Function::floor: each_lane([](float a, int) { return __builtin_floorf(a); }); break;
       case Function::ceil: each_lane([](float a, int) { return __builtin_ceilf(a); }); break;
       case Function::round: each_lane([](float a, int) { return __builtin_rintf(a); }); break;
       default:
+        if (is_square(operand.vectors[i])) {
+          x *= x;
+          break;
+        }
         each_lane([&](float a, int lane) { return __builtin_powf(a, operand.vectors[i][lane]); });
     }
   }

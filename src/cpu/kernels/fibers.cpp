@@ -22,8 +22,8 @@ class FiberTask final : public Task {
     Shape kept = input_.shape;
     std::fill(kept.begin() + work_.axes.begin, kept.begin() + work_.axes.end, 1);
     const Shape output_pitches = reduces ? dense_pitches(kept) : output_.pitches;
-    std::vector<Loop> loops;
-    std::vector<Loop> within;
+    std::vector<AxisLoop> loops;
+    std::vector<AxisLoop> within;
     for (int64_t axis = 0; axis < std::ssize(kept); ++axis) {
       const bool is_within = axis >= work_.axes.begin && axis < work_.axes.end;
       const int64_t output_pitch = is_within && reduces ? 0 : output_pitches[axis];
@@ -101,9 +101,9 @@ class FiberTask final : public Task {
   CopyRoutines copy_;
   Descriptor input_;
   Descriptor output_;
-  std::vector<Loop> outer_;
-  Loop fibers_;
-  Loop fiber_;
+  std::vector<AxisLoop> outer_;
+  AxisLoop fibers_;
+  AxisLoop fiber_;
   bool goes_along_;
   int64_t bundle_size_;
   int64_t bundles_;

@@ -3,8 +3,10 @@
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/gather.h"
+#include "cpu/kernels/indexed.h"
 #include "cpu/kernels/layer_norm.h"
 #include "cpu/kernels/lookup.h"
+#include "cpu/kernels/masks.h"
 #include "cpu/kernels/matmul.h"
 #include "cpu/kernels/mean.h"
 #include "cpu/kernels/pad.h"
@@ -13,6 +15,7 @@
 #include "cpu/kernels/reduce.h"
 #include "cpu/kernels/reference.h"
 #include "cpu/kernels/resize.h"
+#include "cpu/kernels/roi_align.h"
 #include "cpu/kernels/softmax.h"
 
 namespace dwell::cpu {
@@ -35,6 +38,9 @@ KernelList make_kernels(const TargetSet& targets) {
   add_layer_norm_kernels(kernels, targets);
   add_matmul_kernels(kernels, targets);
   add_recurrent_kernels(kernels, targets);
+  add_roi_align_kernels(kernels, targets);
+  add_mask_kernel(kernels, targets);
+  add_indexed_kernel(kernels);
   add_reference_kernel(kernels);
   return kernels;
 }

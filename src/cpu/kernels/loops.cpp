@@ -6,9 +6,9 @@
 
 namespace dwell::cpu {
 
-std::vector<Loop> merged(const std::vector<Loop>& loops) {
-  std::vector<Loop> result;
-  for (const Loop& loop : loops) {
+std::vector<AxisLoop> merged(const std::vector<AxisLoop>& loops) {
+  std::vector<AxisLoop> result;
+  for (const AxisLoop& loop : loops) {
     if (loop.size == 1) continue;
     const auto continues = [&](int64_t outer, int64_t inner) { return outer == inner * loop.size; };
     if (!result.empty() && std::ranges::equal(result.back().pitches, loop.pitches, continues)) {
@@ -20,20 +20,20 @@ std::vector<Loop> merged(const std::vector<Loop>& loops) {
   return result;
 }
 
-Loop take_innermost(std::vector<Loop>& loops, size_t tensors) {
+AxisLoop take_innermost(std::vector<AxisLoop>& loops, size_t tensors) {
   if (loops.empty()) return {1, Shape(tensors)};
-  Loop innermost = std::move(loops.back());
+  AxisLoop innermost = std::move(loops.back());
   loops.pop_back();
   return innermost;
 }
 
-int64_t iterations(std::span<const Loop> loops) {
+int64_t iterations(std::span<const AxisLoop> loops) {
   int64_t count = 1;
-  for (const Loop& loop : loops) count *= loop.size;
+  for (const AxisLoop& loop : loops) count *= loop.size;
   return count;
 }
 
-int64_t offset_at(std::span<const Loop> loops, int64_t iteration, size_t tensor) {
+int64_t offset_at(std::span<const AxisLoop> loops, int64_t iteration, size_t tensor) {
   int64_t offset = 0;
   for (auto loop = loops.rbegin(); iteration != 0; ++loop) {
     offset += iteration % loop->size * loop->pitches[tensor];

@@ -95,11 +95,16 @@ class PlanarMapKernel final : public Kernel {
 
 }  // namespace
 
+void add_planar_map_kernel(KernelList& kernels, std::string name,
+                           const std::shared_ptr<const MapFamily>& family,
+                           const CopyRoutines& copy) {
+  kernels.push_back(std::make_unique<PlanarMapKernel>(std::move(name), family, copy));
+}
+
 void add_map_kernels(KernelList& kernels, const std::string& name, Target target,
                      const std::shared_ptr<const MapFamily>& family, const CopyRoutines& copy) {
   kernels.push_back(std::make_unique<PackedMapKernel>(kernel_name(name, target), family));
-  kernels.push_back(
-      std::make_unique<PlanarMapKernel>(kernel_name(name + "_planar", target), family, copy));
+  add_planar_map_kernel(kernels, kernel_name(name + "_planar", target), family, copy);
 }
 
 }  // namespace dwell::cpu

@@ -62,6 +62,11 @@ std::unique_ptr<Stage> make_map_stage(std::unique_ptr<const Map> map, const Call
 std::unique_ptr<Task> make_map_task(std::unique_ptr<const Map> map, const Call& call,
                                     const CopyRoutines& copy, int64_t tasks);
 
+/// Adds a kernel that runs the family's maps as tasks.
+void add_planar_map_kernel(KernelList& kernels, std::string name,
+                           const std::shared_ptr<const MapFamily>& family,
+                           const CopyRoutines& copy);
+
 /// Adds the stage "NAME.target" for packed images, and the task "NAME_planar.target" for the rest.
 void add_map_kernels(KernelList& kernels, const std::string& name, Target target,
                      const std::shared_ptr<const MapFamily>& family, const CopyRoutines& copy);

@@ -68,9 +68,9 @@ class MapTask final : public Task {
 
   /// The output is dense, so only the operands decide which axes merge.
   void make_loops() {
-    std::vector<Loop> loops;
+    std::vector<AxisLoop> loops;
     for (size_t axis = 0; axis < output_.shape.size(); ++axis) {
-      Loop& loop = loops.emplace_back(Loop{.size = output_.shape[axis]});
+      AxisLoop& loop = loops.emplace_back(AxisLoop{.size = output_.shape[axis]});
       for (const Descriptor& operand : operands_) {
         loop.pitches.push_back(operand.pitches[axis] * element_bytes(operand));
       }
@@ -134,9 +134,9 @@ class MapTask final : public Task {
   std::vector<Descriptor> operands_;
   std::vector<Expansion> expansions_;
   int64_t expanded_bytes_ = 0;
-  std::vector<Loop> outer_;
-  Loop runs_;
-  Loop elements_;
+  std::vector<AxisLoop> outer_;
+  AxisLoop runs_;
+  AxisLoop elements_;
 };
 
 }  // namespace

@@ -69,7 +69,7 @@ class MatMulTask final : public Task {
   Descriptor result_;
   Product product_;
   int64_t rows_;
-  std::vector<Loop> products_;
+  std::vector<AxisLoop> products_;
   int64_t tasks_;
 };
 

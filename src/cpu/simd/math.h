@@ -77,6 +77,22 @@ DWELL_INLINE V::F softplus(V::F x) {
   return V::at_least(x, V::F{}) + t * ratio * series;
 }
 
+/// For x = m 2^e with m near 1, the logarithm is e ln 2 + 2 atanh((m - 1) / (m + 1)).
+DWELL_INLINE V::F log(V::F x) {
+  constexpr int32_t kBitsOfHalfRoot = 0x3f3504f3;
+  const V::I is_subnormal = x < 0x1p-126F;
+  const V::I bits = V::as_integers(is_subnormal ? x * 0x1p23F : x);
+  const V::I exponent = (bits - kBitsOfHalfRoot) >> 23;
+  const V::F m = V::as_floats(bits - (exponent << 23));
+  const V::F s = (m - 1.F) / (m + 1.F);
+  const V::F rest = s * polynomial(s * s, 2.F, 2 / 3.F, 2 / 5.F, 2 / 7.F, 2 / 9.F);
+  const V::F result =
+      V::fma(V::to_float(exponent - (is_subnormal & 23)), V::splat(0.69314718F), rest);
+  const V::F infinity = V::splat(__builtin_inff());
+  const V::F edge = x == 0 ? -infinity : x > 0 ? infinity : V::splat(__builtin_nanf(""));
+  return ((x > 0) & (x < infinity)) ? result : edge;
+}
+
 // Near zero the general forms of these three cancel, so their series take over.
 DWELL_INLINE V::F expm1(V::F x) {
   const V::F series =

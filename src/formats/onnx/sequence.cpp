@@ -145,6 +145,7 @@ Value* Sequence::at(const Builder& builder, Value* position) const {
   const auto part = [&](List list) {
     return builder.add(Slice(), {lists[list], place.begin[list], place.end[list]});
   };
+  if (*item_rank == 0) return builder.reshape(part(kElements), {});
   return builder.reshape_to(part(kElements), {builder.reshape(part(kShapes), {*item_rank})});
 }
 

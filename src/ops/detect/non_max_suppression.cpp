@@ -28,6 +28,31 @@ struct Suppression {
   int64_t most;
   KeptBoxes kept;
   float score_to_beat;
+  bool spares_disjoint_boxes;
+
+  /// Numbers the clusters of boxes that gaps along the first axis part. Exporters move each class
+  /// to a place of its own, and one long list then costs only what the short ones would. Empty if
+  /// that is not worth a sort.
+  Shape clusters_of(std::span<const float> boxes, Shape candidates, int64_t count) const {
+    constexpr int64_t kShortList = 512;
+    const auto box_at = [&](int64_t index) { return box_of(boxes.subspan(4 * index), centre_size); };
+    const auto has_nan = [&](int64_t index) {
+      return std::isnan(box_at(index)[0]) || std::isnan(box_at(index)[2]);
+    };
+    if (!spares_disjoint_boxes || std::min(most, std::ssize(candidates)) <= kShortList ||
+        std::ranges::any_of(candidates, has_nan)) {
+      return {};
+    }
+    std::ranges::sort(candidates, {}, [&](int64_t index) { return box_at(index)[0]; });
+    Shape clusters(count);
+    float reach = box_at(candidates[0])[0];
+    for (int64_t cluster = 0; const int64_t index : candidates) {
+      const Box box = box_at(index);
+      clusters[index] = cluster += box[0] > reach ? 1 : 0;
+      reach = std::max(reach, box[2]);
+    }
+    return clusters;
+  }
 
   /// Only as many candidates leave the heap as it takes.
   Shape survivors(std::span<const float> boxes, std::span<const float> scores) {
@@ -40,11 +65,12 @@ struct Suppression {
     };
     std::ranges::make_heap(heap, is_worse);
     Shape indices;
-    kept.start_list();
+    const Shape clusters = clusters_of(boxes, heap, std::ssize(scores));
+    kept.start_list(clusters.empty() ? 1 : std::ranges::max(clusters) + 1);
     for (; !heap.empty() && std::ssize(indices) < most; heap.pop_back()) {
       std::ranges::pop_heap(heap, is_worse);
       const Box box = box_of(boxes.subspan(4 * heap.back()), centre_size);
-      if (kept.admit(box)) indices.push_back(heap.back());
+      if (kept.admit(box, clusters.empty() ? 0 : clusters[heap.back()])) indices.push_back(heap.back());
     }
     return indices;
   }
@@ -80,9 +106,9 @@ std::vector<Tensor> NonMaxSuppression::evaluate(const Node& /*node*/,
                                                 std::span<const Tensor> inputs) const {
   constexpr float kLowest = -std::numeric_limits<float>::infinity();
   const auto limit = number_or<float>(inputs, 3, 0);
-  Suppression suppression{centre_size, number_or<int64_t>(inputs, 2, 0),
-                          KeptBoxes(is_strict ? std::nextafter(limit, kLowest) : limit),
-                          number_or(inputs, 4, kLowest)};
+  const float highest_overlap = is_strict ? std::nextafter(limit, kLowest) : limit;
+  Suppression suppression{centre_size, number_or<int64_t>(inputs, 2, 0), KeptBoxes(highest_overlap),
+                          number_or(inputs, 4, kLowest), highest_overlap >= 0};
   const AxisSplit split(inputs[1].shape(), 1);
   const int64_t count = split.inner;
   Shape rows;

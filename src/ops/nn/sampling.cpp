@@ -11,19 +11,13 @@
 namespace dwell {
 namespace {
 
-constexpr int64_t kMostSamples = 1024;
-
-struct Tap {
-  int64_t index;
-  double weight;
-};
-using Taps = std::vector<Tap>;
+using Taps = std::vector<SampleTap>;
 
 /// Extends taps over some axes by those of the next axis, which has this size.
 void extend(Taps& taps, const Taps& next, int64_t size) {
   const auto count = std::ssize(taps);
   for (int64_t index = 0; index < count; ++index) {
-    for (const Tap& tap : next) {
+    for (const SampleTap& tap : next) {
       taps.push_back({taps[index].index * size + tap.index, taps[index].weight * tap.weight});
     }
   }
@@ -35,7 +29,7 @@ void blend(const Taps& taps, int64_t channels, const float* from, int64_t from_p
            int64_t to_pitch) {
   for (int64_t channel = 0; channel < channels; ++channel) {
     double sum = 0;
-    for (const Tap& tap : taps) sum += tap.weight * from[channel * from_pitch + tap.index];
+    for (const SampleTap& tap : taps) sum += tap.weight * from[channel * from_pitch + tap.index];
     to[channel * to_pitch] = static_cast<float>(sum);
   }
 }
@@ -63,27 +57,10 @@ void find_taps(const GridSample& op, float coordinate, int64_t size, Taps& taps)
 
 /// The taps of each bin along one axis of a region.
 std::vector<Taps> bin_taps(const RoiAlign& op, float begin, float end, int64_t bins, int64_t size) {
-  constexpr float kLongest = 1 << 20;
-  const float first = begin * op.scale - (op.half_pixel ? 0.5F : 0);
-  float length = end * op.scale - begin * op.scale;
-  require(std::abs(length) <= kLongest, "a region cannot be ", length, " pixels long");
-  if (!op.half_pixel) length = std::max(length, 1.F);
-  const float step = length / static_cast<float>(bins);
-  const int64_t samples = op.samples > 0 ? op.samples : static_cast<int64_t>(std::ceil(step));
-  require(samples <= kMostSamples, "a bin cannot take ", samples, " samples a side");
-  const auto count = static_cast<float>(samples);
-  std::vector<Taps> result(bins);
-  for (int64_t bin = 0; bin < bins; ++bin) {
-    for (int64_t sample = 0; sample < samples; ++sample) {
-      float at =
-          first + (static_cast<float>(bin) + (static_cast<float>(sample) + 0.5F) / count) * step;
-      if (at < -1 || at > static_cast<float>(size)) continue;
-      at = std::clamp(at, 0.F, static_cast<float>(size - 1));
-      const auto low = static_cast<int64_t>(at);
-      const float part = at - static_cast<float>(low);
-      result[bin].push_back({low, (1 - part) / count});
-      result[bin].push_back({std::min(low + 1, size - 1), part / count});
-    }
+  const BinAxis axis(op, begin, end, bins, size);
+  std::vector<Taps> result(bins, Taps(axis.most_taps()));
+  for (int64_t bin = 0; Taps & taps : result) {
+    taps.resize(axis.write_taps(bin++, taps.data()) - taps.data());
   }
   return result;
 }
@@ -139,6 +116,32 @@ std::vector<Tensor> GridSample::evaluate(const Node& node, std::span<const Tenso
     }
   }
   return {y};
+}
+
+BinAxis::BinAxis(const RoiAlign& op, float begin, float end, int64_t bins, int64_t size)
+    : size_(size), first_(begin * op.scale - (op.half_pixel ? 0.5F : 0)) {
+  constexpr float kLongest = 1 << 20;
+  float length = end * op.scale - begin * op.scale;
+  require(std::abs(length) <= kLongest, "a region cannot be ", length, " pixels long");
+  if (!op.half_pixel) length = std::max(length, 1.F);
+  step_ = length / static_cast<float>(bins);
+  samples_ = op.samples > 0 ? op.samples : static_cast<int64_t>(std::ceil(std::max(step_, 0.F)));
+  require(samples_ <= kMostSamples, "a bin cannot take ", samples_, " samples a side");
+}
+
+SampleTap* BinAxis::write_taps(int64_t bin, SampleTap* taps) const {
+  const auto count = static_cast<float>(samples_);
+  for (int64_t sample = 0; sample < samples_; ++sample) {
+    float at =
+        first_ + (static_cast<float>(bin) + (static_cast<float>(sample) + 0.5F) / count) * step_;
+    if (at < -1 || at > static_cast<float>(size_)) continue;
+    at = std::clamp(at, 0.F, static_cast<float>(size_ - 1));
+    const int64_t low = std::min(static_cast<int64_t>(at), size_ - 1);
+    const float part = at - static_cast<float>(low);
+    *taps++ = {low, (1 - part) / count};
+    *taps++ = {std::min(low + 1, size_ - 1), part / count};
+  }
+  return taps;
 }
 
 std::string RoiAlign::describe() const {

@@ -37,4 +37,30 @@ struct RoiAlign final : Op {
   DWELL_OPERATOR(RoiAlign);
 };
 
+/// A pixel along one axis or several, and its share in a result.
+struct SampleTap {
+  int64_t index;
+  double weight;
+};
+
+/// The bins along one axis of a region.
+class BinAxis {
+ public:
+  static constexpr int64_t kMostSamples = 1024;
+  static constexpr int64_t kMostTaps = 2 * kMostSamples;
+
+  /// `size` is the image's. Throws if the region is too long.
+  BinAxis(const RoiAlign& op, float begin, float end, int64_t bins, int64_t size);
+
+  int64_t most_taps() const { return 2 * samples_; }
+  /// Returns the end of what it wrote.
+  SampleTap* write_taps(int64_t bin, SampleTap* taps) const;
+
+ private:
+  int64_t size_;
+  float first_;
+  float step_;
+  int64_t samples_;
+};
+
 }  // namespace dwell

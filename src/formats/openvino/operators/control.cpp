@@ -21,22 +21,30 @@ Value* set_all_outputs(Translation& node, const std::vector<Value*>& outputs) {
   return node.set_outputs(outputs);
 }
 
+std::vector<Value*> add_side(Translation& node, bool holds, Subgraph& graph) {
+  const size_t side = holds ? 1 : 0;
+  const Body& body = node.layer.bodies[side];
+  LayerValues parameters;
+  for (const PortMapping& input : body.inputs) {
+    parameters[input.layer] = graph.capture(node.input(input.port));
+  }
+  const LayerValues results = node.add_body(side, graph.graph(), parameters);
+  std::vector<Value*> outputs;
+  for (const PortMapping& output : body.outputs) {
+    Value* result = result_at(results, output.layer);
+    // A scalar on one side and a list on the other make a list.
+    const bool is_list = outputs.size() < node.layer.outputs.size() &&
+                         node.layer.outputs[outputs.size()].shape.size() == 1;
+    const bool is_scalar = result->has_shape && result->rank() == 0;
+    outputs.push_back(is_list && is_scalar ? node.in(graph.graph()).reshape(result, {1}) : result);
+  }
+  return outputs;
+}
+
 Value* branch(Translation& node) {
   require(node.layer.bodies.size() == 2, "it must have two bodies");
   return set_all_outputs(node, add_branch(node, node.input(0), [&](bool holds, Subgraph& graph) {
-                           const size_t side = holds ? 1 : 0;
-                           const Body& body = node.layer.bodies[side];
-                           LayerValues parameters;
-                           for (const PortMapping& input : body.inputs) {
-                             parameters[input.layer] = graph.capture(node.input(input.port));
-                           }
-                           const LayerValues results =
-                               node.add_body(side, graph.graph(), parameters);
-                           std::vector<Value*> outputs;
-                           for (const PortMapping& output : body.outputs) {
-                             outputs.push_back(result_at(results, output.layer));
-                           }
-                           return outputs;
+                           return add_side(node, holds, graph);
                          }));
 }
 
@@ -108,7 +116,8 @@ class LoopTranslation {
   void limit_turns(const PortMapping& input) {
     Value* whole = node_.input(input.port);
     const int axis = normalize_axis(input.axis.value_or(0), rank_of(*whole));
-    require(input.part_size > 0 && input.part_size <= INT32_MAX, "a part has the size ", input.part_size);
+    require(input.part_size > 0 && input.part_size <= INT32_MAX, "a part has the size ",
+            input.part_size);
     check_parts(input, steps_by(input, input.part_size), whole->shape[axis]);
     Value* parts =
         node_.combine(Function::div, node_.size_along(whole, axis), node_.list({input.part_size}));
@@ -162,7 +171,10 @@ class LoopTranslation {
         next.condition = result;
       } else if (output.axis) {
         // Where parts have no fixed size, the stride only gives the direction.
-        check_parts(output, steps_by(output, 1) || (output.part_size > 0 && steps_by(output, output.part_size)), declared_size(output));
+        check_parts(
+            output,
+            steps_by(output, 1) || (output.part_size > 0 && steps_by(output, output.part_size)),
+            declared_size(output));
         // OpenVINO joins scalars as lists of one.
         if (result->has_shape && result->rank() == 0) {
           result = node_.in(graph.graph()).reshape(result, {1});

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cpu/kernel.h"
+#include "ops/nn/sampling.h"
+
+namespace dwell::cpu {
+
+/// One output pixel: a weighted sum over some rows and columns of a channels-last image.
+struct Bin {
+  const float* image;
+  /// In floats.
+  int64_t row_pitch;
+  int64_t pixel_pitch;
+  const SampleTap* rows;
+  const SampleTap* rows_end;
+  const SampleTap* columns;
+  const SampleTap* columns_end;
+  float* output;
+  int64_t channels;
+};
+
+using BinRoutine = void (*)(const Bin& bin);
+
+template <Target>
+BinRoutine bin_routine();
+
+void add_roi_align_kernels(KernelList& kernels, const TargetSet& targets);
+
+}  // namespace dwell::cpu

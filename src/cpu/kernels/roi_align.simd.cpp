@@ -1,0 +1,46 @@
+#include "cpu/kernels/roi_align.h"
+#include "cpu/simd/runs.h"
+
+namespace dwell::cpu {
+namespace {
+
+template <int kVectors, class Lanes>
+DWELL_INLINE void blend_channels(const Bin& bin, int64_t first, Lanes lanes) {
+  V::F totals[kVectors] = {};
+  for (const SampleTap* row = bin.rows; row != bin.rows_end; ++row) {
+    V::F sums[kVectors] = {};
+    for (const SampleTap* column = bin.columns; column != bin.columns_end; ++column) {
+      const float* from =
+          bin.image + (row->index * bin.row_pitch) + (column->index * bin.pixel_pitch) + first;
+      const V::F weight = V::splat(static_cast<float>(column->weight));
+      unroll<kVectors>([&](int i) DWELL_LAMBDA {
+        sums[i] = V::fma(load_floats(from + (i * V::kLanes), lanes), weight, sums[i]);
+      });
+    }
+    const V::F weight = V::splat(static_cast<float>(row->weight));
+    unroll<kVectors>([&](int i) DWELL_LAMBDA { totals[i] = V::fma(sums[i], weight, totals[i]); });
+  }
+  unroll<kVectors>([&](int i) DWELL_LAMBDA {
+    store_floats(bin.output + first + (i * V::kLanes), totals[i], lanes);
+  });
+}
+
+void blend_bin(const Bin& given) {
+  constexpr int kTogether = 4;
+  const Bin bin = given;
+  int64_t first = 0;
+  for (; first + (kTogether * V::kLanes) <= bin.channels; first += kTogether * V::kLanes) {
+    blend_channels<kTogether>(bin, first, Whole{});
+  }
+  along_run(bin.channels - first, [&](int64_t at, auto lanes)
+                                      DWELL_LAMBDA { blend_channels<1>(bin, first + at, lanes); });
+}
+
+}  // namespace
+
+template <>
+BinRoutine bin_routine<kTarget>() {
+  return blend_bin;
+}
+
+}  // namespace dwell::cpu
