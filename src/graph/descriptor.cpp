@@ -20,10 +20,13 @@ std::string_view name_of(Layout layout) {
   return kNames.at(static_cast<size_t>(layout));
 }
 
-Descriptor Descriptor::dense(DType dtype, const Shape& shape, Layout layout) {
+Descriptor Descriptor::dense(DType dtype, Extents shape, Layout layout) {
   Descriptor result{.dtype = dtype, .shape = shape, .block = block_of(layout)};
   if (layout == Layout::planar) {
-    result.pitches = dense_pitches(shape);
+    result.pitches.assign(shape.size(), 1);
+    for (size_t axis = shape.size(); axis-- > 1;) {
+      result.pitches[axis - 1] = result.pitches[axis] * shape[axis];
+    }
     return result;
   }
   const int64_t channels = shape[1];
@@ -45,7 +48,7 @@ bool Descriptor::fits(Layout layout) const {
 
 bool Descriptor::is_dense(Layout layout) const {
   if (!fits(layout)) return false;
-  const Shape wanted = dense(dtype, shape, layout).pitches;
+  const Extents wanted = dense(dtype, shape, layout).pitches;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] > 1 && pitches[axis] != wanted[axis]) return false;
   }

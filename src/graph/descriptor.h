@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include <span>
+#include "base/small_vector.h"
 #include "dwell/tensor.h"
 
 namespace dwell {
@@ -15,18 +17,21 @@ enum class Layout : uint8_t { planar, channels_last, blocked8, blocked16 };
 
 std::string_view name_of(Layout layout);
 
+/// A number for each axis.
+using Extents = SmallVector<int64_t, 4>;
+
 struct Descriptor {
   DType dtype = DType::f32;
-  Shape shape;
+  Extents shape;
   /// In elements, as is `offset`.
-  Shape pitches;
+  Extents pitches;
   int64_t block = 1;
   int64_t offset = 0;
   /// Which of a plan's buffers holds the tensor, or -1 for an input that is absent or not read.
   int buffer = -1;
 
   /// A tensor that fills a buffer of its own. A last block of channels is padded to full size.
-  static Descriptor dense(DType dtype, const Shape& shape, Layout layout);
+  static Descriptor dense(DType dtype, Extents shape, Layout layout);
 
   /// Whether a kernel that follows pitches can take the tensor as `layout`: for planar the last
   /// axis is contiguous, and otherwise a pixel's channels or a block's are. Several may hold.

@@ -211,7 +211,7 @@ void Graph::replace(Value* from, Value* to) {
 }
 
 void Graph::remove(Node& node) {
-  std::vector<Node*> pending = {&node};
+  SmallVector<Node*, 8> pending = {&node};
   while (!pending.empty()) {
     Node& next = *pending.back();
     pending.pop_back();

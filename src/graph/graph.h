@@ -14,6 +14,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/small_vector.h"
 #include "dwell/tensor.h"
 #include "graph/shape.h"
 
@@ -41,9 +42,9 @@ struct Value {
 
   Node* producer = nullptr;
   /// One entry per use, so a node that reads the value twice is listed twice, in no set order.
-  std::vector<Node*> users;
+  SmallVector<Node*, 2> users;
   /// For each of `users`, which of its inputs this value is.
-  std::vector<size_t> read_as;
+  SmallVector<size_t, 2> read_as;
   bool is_output = false;
 
   int rank() const { return static_cast<int>(shape.size()); }
@@ -79,7 +80,7 @@ struct Node {
   /// An absent optional input is null. Change them through `Graph`, which tracks users.
   std::vector<Value*> inputs;
   /// For each of `inputs`, where its `users` list this use, so that no edit has to search them.
-  std::vector<size_t> listed_at;
+  SmallVector<size_t, 4> listed_at;
   std::vector<Value*> outputs;
   /// Names of the file's nodes that this one stands for.
   std::vector<std::string> sources;

@@ -95,9 +95,9 @@ void verify_structure(const Graph& graph) {
       const Value* input = node.inputs[index];
       if (input == nullptr) continue;
       --read(input);
-      const size_t use = node.listed_at.at(index);
+      const size_t use = node.listed_at[index];
       check_users(input, use < input->users.size() && input->users[use] == &node &&
-                             input->read_as.at(use) == index);
+                             input->read_as[use] == index);
     }
     for (const Value* output : node.outputs) {
       if (output->producer != &node) fail(node.label(), " is not the producer of its output");

@@ -23,7 +23,7 @@ bool Need::is_met_by(const Descriptor& tensor) const {
   return false;
 }
 
-Layout Need::layout_for(const Shape& shape) const {
+Layout Need::layout_for(std::span<const int64_t> shape) const {
   if (shape.size() != 4) return Layout::planar;
   return access == Access::strided && layout != Layout::planar ? Layout::channels_last : layout;
 }
@@ -31,7 +31,7 @@ Layout Need::layout_for(const Shape& shape) const {
 Descriptor Need::tidy(Descriptor tensor) const {
   const Layout wanted = layout_for(tensor.shape);
   if (!tensor.fits(wanted)) return tensor;
-  const Shape& shape = tensor.shape;
+  const Extents& shape = tensor.shape;
   // Walk outwards, so that each idle pitch continues the axis inside it.
   int64_t pitch = tensor.block;
   const auto visit = [&](size_t axis) {

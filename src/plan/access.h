@@ -13,7 +13,7 @@ struct Need {
 
   bool is_met_by(const Descriptor& tensor) const;
   /// The layout in which a dense tensor of this shape meets the need.
-  Layout layout_for(const Shape& shape) const;
+  Layout layout_for(std::span<const int64_t> shape) const;
   /// The same tensor as the kernel is shown it. The pitch of an axis of size 1 addresses nothing,
   /// so it becomes what the layout leads the kernel to expect.
   Descriptor tidy(Descriptor tensor) const;

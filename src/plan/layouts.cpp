@@ -27,6 +27,7 @@ class LayoutChooser {
     for (const Node& node : std::views::reverse(graph.nodes())) {
       if (!is_empty(node)) look_ahead(node, selector);
     }
+    forms_.reserve(graph.nodes().size());
     for (const Value* input : graph.inputs()) forms_[input] = {dense(*input, Layout::planar)};
   }
 
@@ -40,13 +41,7 @@ class LayoutChooser {
         return std::nullopt;
       }
     }
-    const Candidate best = std::ranges::min(options.candidates, {}, [&](const Candidate& each) {
-      int64_t cost = each.cost;
-      for (size_t input = 0; input < node.inputs.size(); ++input) {
-        if (needs_reorder(node, each, input)) cost += reorder_cost(*node.inputs[input]);
-      }
-      return cost;
-    });
+    const Candidate best = cheapest(node, options.candidates);
     for (size_t input = 0; input < node.inputs.size(); ++input) {
       if (best.kernel == nullptr || !needs_reorder(node, best, input)) continue;
       const Value& value = *node.inputs[input];
@@ -112,8 +107,25 @@ class LayoutChooser {
     return std::min(total, reorder);
   }
 
+  /// The first of those that cost least, with the reorders of their inputs.
+  Candidate cheapest(const Node& node, const std::vector<Candidate>& candidates) const {
+    Candidate best;
+    int64_t least = INT64_MAX;
+    for (const Candidate& each : candidates) {
+      int64_t cost = each.cost;
+      for (size_t input = 0; input < node.inputs.size() && cost < least; ++input) {
+        if (needs_reorder(node, each, input)) cost += reorder_cost(*node.inputs[input]);
+      }
+      if (cost >= least) continue;
+      best = each;
+      least = cost;
+    }
+    return best;
+  }
+
   bool needs_reorder(const Node& node, const Candidate& candidate, size_t input) const {
     // Constants have no form here, as they are rearranged for free.
+    if (node.inputs[input] == nullptr || node.inputs[input]->constant) return false;
     const auto forms = forms_.find(node.inputs[input]);
     if (forms == forms_.end()) return false;
     const Need need = candidate.reads(node, input);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 #include <vector>
 
 namespace dwell {
@@ -11,23 +10,31 @@ namespace {
 /// Each move takes time in proportion to its distance.
 constexpr int64_t kFarthestMove = 256;
 
+/// Sorted, and each buffer once.
+using BufferSet = SmallVector<int, 8>;
+
 struct BufferUses {
-  std::set<int> reads;
-  std::set<int> writes;
+  BufferSet reads;
+  BufferSet writes;
 };
 
 BufferUses uses_of(const Step& step) {
   BufferUses uses;
   for (const Call& call : step.calls) {
-    for (const Descriptor& tensor : call.inputs) uses.reads.insert(tensor.buffer);
-    for (const Descriptor& tensor : call.outputs) uses.writes.insert(tensor.buffer);
+    for (const Descriptor& tensor : call.inputs) {
+      if (tensor.buffer >= 0) uses.reads.push_back(tensor.buffer);
+    }
+    for (const Descriptor& tensor : call.outputs) uses.writes.push_back(tensor.buffer);
   }
-  uses.reads.erase(-1);
+  for (BufferSet* set : {&uses.reads, &uses.writes}) {
+    std::ranges::sort(*set);
+    set->resize(std::unique(set->begin(), set->end()) - set->begin());
+  }
   return uses;
 }
 
-bool intersect(const std::set<int>& a, const std::set<int>& b) {
-  return std::ranges::any_of(a, [&](int buffer) { return b.contains(buffer); });
+bool intersect(const BufferSet& a, const BufferSet& b) {
+  return std::ranges::any_of(a, [&](int buffer) { return std::ranges::binary_search(b, buffer); });
 }
 
 }  // namespace
@@ -58,6 +65,7 @@ void hoist_shrinking_steps(Plan& plan) {
     return plan.buffers[buffer].home == Buffer::Home::arena ? plan.buffers[buffer].bytes : 0;
   };
   std::vector<BufferUses> step_uses;
+  step_uses.reserve(plan.steps.size());
   std::vector<int64_t> last_reader(plan.buffers.size());
   for (int64_t step = 0; step < std::ssize(plan.steps); ++step) {
     step_uses.push_back(uses_of(plan.steps[step]));
@@ -65,11 +73,11 @@ void hoist_shrinking_steps(Plan& plan) {
   }
   for (int64_t step = 0; step < std::ssize(plan.steps); ++step) {
     const BufferUses& own = step_uses[step];
-    std::set<int> freed;
+    BufferSet freed;
     int64_t saving = 0;
     for (const int buffer : own.reads) {
       if (last_reader[buffer] != step || arena_bytes(buffer) == 0) continue;
-      freed.insert(buffer);
+      freed.push_back(buffer);
       saving += arena_bytes(buffer);
     }
     for (const int buffer : own.writes) saving -= arena_bytes(buffer);

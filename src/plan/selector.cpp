@@ -45,7 +45,8 @@ std::vector<Candidate> Selector::kernels_for(const Node& node) const {
   std::vector<Candidate> candidates = accepting(node);
   if (candidates.empty()) fail<DeviceError>("no kernel can run ", node.label());
   prefer(candidates, [&](const Candidate& candidate) {
-    return candidate.kernel->name().starts_with(options_.force_kernel);
+    return options_.force_kernel.empty() ||
+           candidate.kernel->name().starts_with(options_.force_kernel);
   });
   prefer(candidates,
          [&](const Candidate& candidate) { return candidate.kernel != kernels_.back(); });
@@ -83,7 +84,9 @@ Candidate Selector::copy_for(const Node& node, Layout preferred) const {
 }
 
 std::vector<Candidate> Selector::accepting(const Node& node) const {
+  constexpr size_t kUsualCount = 16;
   std::vector<Candidate> candidates;
+  candidates.reserve(kUsualCount);
   for (const Kernel* kernel : kernels_) {
     for (const Layout layout : kernel->layouts()) {
       if (!can_lie_in(node, layout)) continue;

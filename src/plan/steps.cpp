@@ -63,6 +63,7 @@ class StepWriter {
 
   void add_call(const Node& node, const Candidate& choice) {
     Call call{.kernel = choice.kernel, .node = &node, .layout = choice.layout};
+    call.inputs.reserve(node.inputs.size());
     for (size_t index = 0; index < node.inputs.size(); ++index) {
       Value* input = node.inputs[index];
       call.inputs.push_back(input != nullptr ? read(*input, choice.reads(node, index))
@@ -71,7 +72,7 @@ class StepWriter {
     for (const Value* output : node.outputs) {
       call.outputs.push_back(choice.writes(node).tidy(places_.stored.at(output)));
     }
-    plan_.steps.push_back({.calls = {std::move(call)}});
+    plan_.steps.emplace_back().calls.push_back(std::move(call));
     for (Value* output : node.outputs) define(*output, places_.stored.at(output));
   }
 

@@ -70,6 +70,7 @@ bool PlanCache::Entry::matches(const PlanKey& key) const {
 
 std::shared_ptr<const CompiledPlan> PlanCache::get(const PlanKey& key, const Backend& backend) {
   if (auto compiled = find(key)) return compiled;
+  make_room();
   Entries dropped;  // Destroyed after the lock is released.
   const std::scoped_lock lock(planning_mutex_);
   if (auto compiled = find(key)) return compiled;
@@ -133,14 +134,23 @@ PlanCache::Entries PlanCache::insert(Entries one) {
   if (entry->bytes >= kLargePlanBytes) large_.push_back(entry);
   bytes_ += entry->bytes;
   entries_.splice(entries_.begin(), one);
+  return trim(0);
+}
 
+void PlanCache::make_room() {
+  Entries dropped;  // Destroyed after the lock is released.
+  const std::scoped_lock lock(entries_mutex_);
+  if (!entries_.empty()) dropped = trim(entries_.front().bytes);
+}
+
+PlanCache::Entries PlanCache::trim(int64_t spare) {
   const auto room = [&] {
-    int64_t largest = entry->bytes;
+    int64_t largest = entries_.front().bytes;
     for (const auto& each : large_) largest = std::max(largest, each->bytes);
     return std::max(budget_, kRoomForLargest * largest);
   };
   Entries dropped;
-  while (bytes_ > room()) drop(std::prev(entries_.end()), dropped);
+  while (bytes_ + spare > room()) drop(std::prev(entries_.end()), dropped);
   return dropped;
 }
 

@@ -63,6 +63,10 @@ class PlanCache {
   static Entries make_entry(const PlanKey& key, const Backend& backend);
   /// Returns the entries that had to go.
   Entries insert(Entries one);
+  /// Drops old plans ahead of making one, which then finds their memory in the processor's cache.
+  void make_room();
+  /// Returns the entries that had to go, to leave `spare` bytes.
+  Entries trim(int64_t spare);
   void drop(Entries::iterator entry, Entries& dropped);
 
   const int64_t budget_;

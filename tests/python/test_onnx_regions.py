@@ -120,3 +120,34 @@ def test_values_that_give_no_shape_are_blamed_on_the_caller(case, device):
 def test_axes_that_are_fed_with_a_small_tensor_of_integers(dtype, device):
     x = np.arange(6).reshape(2, 3).astype(dtype)
     single("Unsqueeze", x, i64([1]), fed=(0, 1)).check(device, [x[:, None]])
+
+
+@pytest.mark.parametrize("overlap", [0, 0.4])
+def test_a_long_list_of_boxes_with_a_place_for_each_class(overlap, device):
+    random = np.random.default_rng(0)
+    corners = random.integers(0, 60, (3000, 2)) + 81 * random.integers(0, 9, (3000, 1))
+    boxes = f32([np.hstack([corners, corners + random.integers(1, 22, (3000, 2))])])
+    scores = f32(random.permutation(3000).reshape(1, 1, -1))
+    single("NonMaxSuppression", boxes, scores, i64([3000]), f32([overlap]), fed=(0, 1)).check(
+        device
+    )
+
+
+@pytest.mark.parametrize("op_type", ["GatherElements", "ScatterElements"])
+def test_an_index_that_is_expanded_over_a_row(op_type, device):
+    feeds = {"x": floats(5, 3, 4), "rows": i64([[[4]], [[-4]]]), "updates": floats(2, 3, 4)}
+    inputs = "x indices updates" if op_type == "ScatterElements" else "x indices"
+    nodes = [node("Shape", "updates", "shape"), node("Expand", "rows shape", "indices")]
+    case = network([*nodes, node(op_type, inputs, "y")], feeds)
+    case.check(device)
+    with pytest.raises(dwell.InputError, match=f"{op_type}.*5"):
+        case.load(device).run(feeds | {"rows": i64([[[0]], [[5]]])})
+
+
+def test_a_sequence_of_scalars_of_a_free_length(device):
+    nodes = [
+        node("SplitToSequence", "x", "items", keepdims=0),
+        node("ConcatFromSequence", "items", "list", axis=0, new_axis=1),
+        node("Transpose", "list", "y"),
+    ]
+    network(nodes, {"x": floats(5)}).with_free_sizes(0).check(device)

@@ -52,7 +52,13 @@ class Chain final : public Task {
  public:
   Chain(std::vector<Link> links, Context& context)
       : links_(std::move(links)), schedule_(schedule_chain(links_, context.threads())) {
-    for (const Link& link : links_) strides_.push_back(schedule_.stride_of(link, last()));
+    size_t ports = 0;
+    for (const Link& link : links_) {
+      strides_.push_back(schedule_.stride_of(link, last()));
+      ports += link.call->inputs.size() + 1;
+    }
+    ports_.reserve(ports);
+    stages_.reserve(links_.size());
     const std::vector<Port> outputs = place_outputs();
     int64_t stage_scratch = 0;
     for (size_t index = 0; index < links_.size(); ++index) {
@@ -195,12 +201,12 @@ class Chain final : public Task {
   std::vector<Link> links_;
   Schedule schedule_;
   /// The most rows that each link makes at a time.
-  std::vector<int64_t> strides_;
-  std::vector<Subnormals> subnormals_;
+  SmallVector<int64_t, 4> strides_;
+  SmallVector<Subnormals, 8> subnormals_;
   std::vector<std::unique_ptr<Stage>> stages_;
   /// Each link's inputs, then its output.
   std::vector<Port> ports_;
-  std::vector<size_t> first_ports_;
+  SmallVector<size_t, 5> first_ports_;
   int64_t rows_offset_ = 0;
   int64_t made_offset_ = 0;
   int64_t stage_offset_ = 0;

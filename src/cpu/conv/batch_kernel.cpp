@@ -29,8 +29,9 @@ class BatchAsRow final : public Task {
   void turn(Value*& value, Descriptor& tensor) {
     if (value->rank() != 4) return;
     value = &values_.emplace_back(*value);
-    for (Shape* axes : {&value->shape, &tensor.shape, &tensor.pitches})
-      std::swap(axes->front(), axes->back());
+    for (int64_t* axes : {value->shape.data(), tensor.shape.data(), tensor.pitches.data()}) {
+      std::swap(axes[0], axes[3]);
+    }
   }
 
   std::list<Value> values_;

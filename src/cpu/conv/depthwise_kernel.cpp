@@ -71,18 +71,16 @@ class DepthwiseKernel final : public ConvKernel {
   }
 
  private:
-  std::optional<std::string> shape_refusal(const Request& request) const override {
+  bool serves(const Request& request) const override {
     const Conv& op = *request.node.as<Conv>();
     const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
     const bool is_long = dtype_ == DType::f32 && filters[2] * filters[3] > kLongestPlainSum;
-    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return kOtherOperator;
-    if (tuning_.is_general()) return std::nullopt;
+    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return false;
+    if (tuning_.is_general()) return true;
+    if (op.transposed || filters[3] != tuning_.taps) return false;
     const WindowAxis columns = op.resolve(request.node)[1];
-    if (op.transposed || columns.size != tuning_.taps || columns.stride != tuning_.stride ||
-        columns.dilation != 1 || std::max(columns.pad_begin, columns.pad_end) > columns.size / 2) {
-      return kOtherOperator;
-    }
-    return std::nullopt;
+    return columns.stride == tuning_.stride && columns.dilation == 1 &&
+           std::max(columns.pad_begin, columns.pad_end) <= columns.size / 2;
   }
 
   Tuning tuning_;

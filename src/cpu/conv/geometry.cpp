@@ -15,8 +15,8 @@ std::vector<Phase> ConvAxis::phases() const {
     Phase phase{.count = output_size,
                 .input_step = window.stride,
                 .offset = -window.pad_begin,
-                .dilation = window.dilation,
-                .taps = std::vector<int64_t>(window.size)};
+                .dilation = window.dilation};
+    phase.taps.resize(window.size);
     std::iota(phase.taps.begin(), phase.taps.end(), 0);
     return {phase};
   }

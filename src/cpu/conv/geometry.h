@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/small_vector.h"
 #include "cpu/rows.h"
 #include "ops/nn/conv.h"
 
@@ -18,7 +19,7 @@ struct Phase {
   int64_t input_step = 1;
   int64_t offset = 0;
   int64_t dilation = 1;
-  std::vector<int64_t> taps;
+  SmallVector<int64_t, 5> taps;
 
   int64_t tap_count() const { return std::ssize(taps); }
 };

@@ -38,7 +38,9 @@ ConvKernel::ConvKernel(std::string_view family, Target target, DType dtype)
 
 std::optional<std::string> ConvKernel::refusal(const Request& request) const {
   const Node& node = request.node;
-  if (node.as<Conv>() == nullptr || node.inputs[0]->dtype != dtype_) return kOtherOperator;
+  if (node.as<Conv>() == nullptr || node.inputs[0]->dtype != dtype_ || !serves(request)) {
+    return kOtherOperator;
+  }
   const Value* bias = node.input(Conv::kBias);
   if (!node.inputs[Conv::kWeights]->constant || (bias != nullptr && !bias->constant)) {
     return "the weights or the bias are not constant";

@@ -23,8 +23,10 @@ class ConvKernel : public StageKernel {
   bool may_overwrite(const Request& request, int input) const final;
 
  protected:
-  /// For a convolution of the kernel's type with constant weights.
-  virtual std::optional<std::string> shape_refusal(const Request& request) const = 0;
+  /// Whether it is for this form of convolution. Most kernels are not, so this comes first.
+  virtual bool serves(const Request& request) const = 0;
+  /// For one that it serves, with constant weights.
+  virtual std::optional<std::string> shape_refusal(const Request& /*request*/) const { return {}; }
   /// The cost of this many vector instructions for each output pixel, and of the epilogue.
   double pixel_cost(const Request& request, double instructions) const;
   /// With the reach and the weights filled in.

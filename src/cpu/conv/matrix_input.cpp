@@ -14,6 +14,7 @@ MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const M
   inputs.insert(inputs.begin(), 0);
   bool in_place = geometry.is_pointwise() && !format.converts();
   int32_t channel = 0;
+  staged_channels_.reserve(geometry.groups * geometry.inputs);
   for (const int input : inputs) {
     const int64_t count = call.inputs[input].shape[1];
     pieces_.push_back({input, count, channel, std::ssize(staged_channels_)});
@@ -43,6 +44,7 @@ MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const M
 
 Gathering MatrixInput::gather_in_place() const {
   Gathering result;
+  result.weight_order.reserve(staged_channels_.size());
   const int64_t depth = format_.depth();
   for (const Piece& piece : pieces_) {
     const int64_t count = piece.channels / geometry_.groups;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include "cpu/conv/kernels.h"
 #include "cpu/conv/matrix_stage.h"
 
@@ -54,20 +55,24 @@ class MatrixKernel final : public ConvKernel {
   }
 
  private:
+  bool serves(const Request& request) const override {
+    if (lowers_precision() && request.precision != Precision::bf16) return false;
+    const Conv& op = *request.node.as<Conv>();
+    if (op.groups > 1 && request.layout != Layout::channels_last) return false;
+    const auto is_wide = [](const WindowAxis& axis) { return axis.size > 1; };
+    if (std::ranges::any_of(op.window.axes, is_wide)) return !pointwise_;
+    return ConvGeometry(request.node).is_pointwise() == pointwise_;
+  }
+
   std::optional<std::string> shape_refusal(const Request& request) const override {
-    if (lowers_precision() && request.precision != Precision::bf16) return kOtherOperator;
+    if (!lowers_precision()) return std::nullopt;
     const ConvGeometry geometry(request.node);
-    if (geometry.is_pointwise() != pointwise_) return kOtherOperator;
-    if (geometry.groups > 1 && request.layout != Layout::channels_last) {
-      return "groups need the channels-last layout";
-    }
     // A short sum gains little time from rounding, and has few terms to average out its errors.
     const double least_terms = pointwise_ ? 16 : 32;
-    if (lowers_precision() &&
-        static_cast<double>(geometry.inputs) * geometry.taps_per_output() < least_terms) {
+    if (static_cast<double>(geometry.inputs) * geometry.taps_per_output() < least_terms) {
       return "the sums are too short for bf16";
     }
-    if (lowers_precision() && geometry.groups > 1 && geometry.inputs % 2 != 0) {
+    if (geometry.groups > 1 && geometry.inputs % 2 != 0) {
       return "a group has an odd number of input channels";
     }
     return std::nullopt;

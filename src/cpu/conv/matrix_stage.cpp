@@ -44,9 +44,10 @@ class MatrixStage final : public Stage {
     for (const Phase& rows : row_phases_) {
       for (const Phase& columns : column_phases_) {
         Gathering gathering = input_.gather(rows, columns);
-        Shape form(gathering.weight_order.begin(), gathering.weight_order.end());
-        form.insert(form.end(),
-                    {static_cast<int>(format.arithmetic), format.lanes(), format.depth()});
+        Shape form(gathering.weight_order.size() + 3);
+        std::ranges::copy(
+            Extents{static_cast<int>(format.arithmetic), format.lanes(), format.depth()},
+            std::ranges::copy(gathering.weight_order, form.begin()).out);
         most_runs = std::max(most_runs, gathering.runs.size());
         filters_.push_back({std::move(gathering.runs),
                             input_.pixel_places(rows, columns, block_rows_),

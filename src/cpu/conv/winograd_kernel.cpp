@@ -217,7 +217,7 @@ class WinogradKernel final : public ConvKernel {
   }
 
  private:
-  std::optional<std::string> shape_refusal(const Request& request) const override {
+  bool serves(const Request& request) const override {
     // With fewer channels the transforms cost what the multiplies save.
     constexpr int64_t kLeastChannels = 16;
     const Conv& op = *request.node.as<Conv>();
@@ -225,11 +225,15 @@ class WinogradKernel final : public ConvKernel {
     const auto is_plain_3 = [](const WindowAxis& axis) {
       return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
     };
-    const bool fits = request.layout == Layout::channels_last && !op.transposed && op.groups == 1 &&
-                      std::ranges::all_of(op.window.axes, is_plain_3) &&
-                      std::min(weights[0], weights[1]) >= kLeastChannels;
-    if (!fits) return kOtherOperator;
-    if (op.exact) return "its sums may be exact, and the transforms would round them";
+    return request.layout == Layout::channels_last && !op.transposed && op.groups == 1 &&
+           std::ranges::all_of(op.window.axes, is_plain_3) &&
+           std::min(weights[0], weights[1]) >= kLeastChannels;
+  }
+
+  std::optional<std::string> shape_refusal(const Request& request) const override {
+    const Shape& weights = request.node.inputs[Conv::kWeights]->shape;
+    if (request.node.as<Conv>()->exact)
+      return "its sums may be exact, and the transforms would round them";
     if (weights[1] * 9 > Product::kLongestSide) return "the filter is too large";
     return {};
   }

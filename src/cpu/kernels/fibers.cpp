@@ -21,7 +21,7 @@ class FiberTask final : public Task {
     const bool reduces = output_.shape != input_.shape;
     Shape kept = input_.shape;
     std::fill(kept.begin() + work_.axes.begin, kept.begin() + work_.axes.end, 1);
-    const Shape output_pitches = reduces ? dense_pitches(kept) : output_.pitches;
+    const Extents output_pitches = reduces ? Extents(dense_pitches(kept)) : output_.pitches;
     std::vector<AxisLoop> loops;
     std::vector<AxisLoop> within;
     for (int64_t axis = 0; axis < std::ssize(kept); ++axis) {

@@ -20,7 +20,7 @@ struct ImageSize {
   int64_t rows;
   int64_t columns;
 
-  explicit ImageSize(const Shape& shape)
+  explicit ImageSize(std::span<const int64_t> shape)
       : images(from_end(shape, 4)),
         channels(from_end(shape, 3)),
         rows(from_end(shape, 2)),
@@ -29,7 +29,7 @@ struct ImageSize {
   int64_t pixels() const { return images * rows * columns; }
 
  private:
-  static int64_t from_end(const Shape& shape, size_t place) {
+  static int64_t from_end(std::span<const int64_t> shape, size_t place) {
     return place <= shape.size() ? shape[shape.size() - place] : 1;
   }
 };

@@ -15,7 +15,7 @@ int64_t element_bytes(const Descriptor& tensor) {
 }
 
 /// With a pitch of 0 wherever it broadcasts.
-Descriptor spread(const Descriptor& tensor, const Shape& shape) {
+Descriptor spread(const Descriptor& tensor, const Extents& shape) {
   Descriptor result = tensor;
   result.shape = shape;
   result.pitches.assign(shape.size(), 0);

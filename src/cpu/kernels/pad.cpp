@@ -125,8 +125,8 @@ class PadKernel final : public StageKernel {
   }
 
   Footprint footprint(const Call& call) const override {
-    const Shape& input = call.inputs[0].shape;
-    const Shape& output = call.outputs[0].shape;
+    const Extents& input = call.inputs[0].shape;
+    const Extents& output = call.outputs[0].shape;
     const WindowAxis axis{.pad_begin = Placement(*call.node, 2).shift};
     return {.reach = window_reach(axis, input[2], output[2]),
             .channelwise = Placement(*call.node, 1).shift == 0 && input[1] == output[1],

@@ -50,7 +50,7 @@ class RoiAlignTask final : public Task {
   };
 
   Roi roi_at(const Frame& frame, int64_t index) const {
-    const Shape& size = call_.inputs[0].shape;
+    const Extents& size = call_.inputs[0].shape;
     const float* ends = frame.address<float>(call_.inputs[1]) + (4 * index);
     const Descriptor& images = call_.inputs[2];
     const int64_t image = images.dtype == DType::i64 ? frame.address<int64_t>(images)[index]
@@ -60,8 +60,8 @@ class RoiAlignTask final : public Task {
   }
 
   void pool(const Frame& frame, int64_t index, SampleTap* taps) const {
-    const Shape& from = call_.inputs[0].pitches;
-    const Shape& to = call_.outputs[0].pitches;
+    const Extents& from = call_.inputs[0].pitches;
+    const Extents& to = call_.outputs[0].pitches;
     const Roi roi = roi_at(frame, index);
     float* const output = frame.address<float>(call_.outputs[0]) + (index * to[0]);
     SampleTap* const column_taps = taps + BinAxis::kMostTaps;

@@ -45,7 +45,7 @@ Descriptor as_image(Descriptor tensor, const Shape& shape) {
 }
 
 bool is_aligned(const Descriptor& image, int64_t count) {
-  const Shape& pitches = image.pitches;
+  const Extents& pitches = image.pitches;
   const bool has_runs =
       image.block > 1 ? image.block % count == 0 && pitches[1] % count == 0 : pitches[1] == 1;
   return has_runs && image.offset % count == 0 && pitches[0] % count == 0 &&
@@ -53,8 +53,8 @@ bool is_aligned(const Descriptor& image, int64_t count) {
 }
 
 void add_image(Source& source, const std::string& name, const Descriptor& image) {
-  const Shape& shape = image.shape;
-  const Shape& pitches = image.pitches;
+  const Extents& shape = image.shape;
+  const Extents& pitches = image.pitches;
   source.pointer(name, pointer_to(image));
   source.define(name + "_TYPE", macro_of(type_of(image.dtype)));
   const auto pitch = [&](size_t axis) {

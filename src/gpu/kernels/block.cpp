@@ -37,7 +37,7 @@ class Block {
     require<DeviceError>(std::isfinite(cycles()), "the device has too little local memory for ",
                          filter_.node().label());
     const BlockTiling& t = best_.tiling;
-    const Shape& shape = filter_.output().shape;
+    const Extents& shape = filter_.output().shape;
     const int64_t tiles = ceil_div(shape[2], t.y.tile) * ceil_div(shape[3], t.x.tile);
     Source source(context_);
     add_constants(source);
@@ -96,7 +96,7 @@ class Block {
   void add_constants(Source& source) const {
     const BlockTiling& t = best_.tiling;
     const Shape& in = filter_.node().input(0)->shape;
-    const Shape& out = filter_.output().shape;
+    const Extents& out = filter_.output().shape;
     source.define("TYPE", macro_of(p_.type));
     for (const auto& [name, value] : {std::pair("TERMS", p_.terms),
                                       {"CHANNELS", out[1]},
@@ -209,7 +209,7 @@ bool is_finite_and_per_channel(const Program& program, const Call& call, int run
     }
     if (!is_binary(step.function) || call.inputs[step.operand].buffer == running) return true;
     const Shape pitches = as_image(call.inputs[step.operand], call.outputs[0].shape).pitches;
-    const Shape& shape = call.outputs[0].shape;
+    const Extents& shape = call.outputs[0].shape;
     return !step.zero_extended && std::ranges::all_of(std::array{0, 2, 3}, [&](int axis) {
       return pitches[axis] == 0 || shape[axis] == 1;
     });

@@ -107,7 +107,7 @@ void Im2col::add_locators(Source& source) const {
 }
 
 void Im2col::add_to(Source& source) const {
-  const Shape& shape = pieces_[0].image.shape;
+  const Extents& shape = pieces_[0].image.shape;
   for (int index = 0; const WindowAxis& axis : window_) {
     const std::string suffix = index++ == 0 ? "_Y" : "_X";
     source.define("TAPS" + suffix, axis.size);

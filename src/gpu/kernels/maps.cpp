@@ -58,7 +58,7 @@ Refusal refuse_reorder(const Node& node) {
 
 std::vector<Dispatch> lower_elementwise(FusedCalls fused_calls, const CodegenContext& context) {
   const FusedCall& fused = fused_calls[0];
-  const Shape& shape = fused.output().shape;
+  const Extents& shape = fused.output().shape;
   Source source(context);
   add_image(source, "input", as_image(fused.call->inputs[0], shape));
   source.include("elementwise");
@@ -149,7 +149,7 @@ std::vector<Dispatch> lower_pad(FusedCalls fused_calls, const CodegenContext& co
 }  // namespace
 
 Dispatch finish_map(Source& source, const Descriptor& output) {
-  const Shape& shape = output.shape;
+  const Extents& shape = output.shape;
   const int64_t items = shape[0] * ceil_div(shape[1], 4) * shape[2] * shape[3];
   add_output(source, output);
   source.argument("ITEMS", items);

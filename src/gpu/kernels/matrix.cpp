@@ -117,7 +117,7 @@ bool has_long_sums(const Node& conv, Type type) {
 }
 
 void start_source(Source& source, const FusedCall& fused, const Im2col& im2col) {
-  const Shape& shape = fused.output().shape;
+  const Extents& shape = fused.output().shape;
   const Type type = compute_type(fused.call->inputs[0], source.context());
   source.define("TYPE", macro_of(type));
   source.define("IS_LONG", has_long_sums(fused.node(), type));
@@ -141,7 +141,7 @@ std::vector<Dispatch> lower_matrix(FusedCalls fused_calls, const CodegenContext&
   const Im2col im2col(*fused.call, context, head);
   const Problem p = problem_of(fused, im2col, head, context);
   const auto [t, work, cycles] = choose_tiling(p, context.facts);
-  const Shape& shape = fused.output().shape;
+  const Extents& shape = fused.output().shape;
   const int64_t pixels = shape[0] * shape[2] * shape[3];
   const int64_t panels = t.columns(p) * t.panels * t.panel_warps;
 

@@ -35,7 +35,9 @@ struct Suppression {
   /// that is not worth a sort.
   Shape clusters_of(std::span<const float> boxes, Shape candidates, int64_t count) const {
     constexpr int64_t kShortList = 512;
-    const auto box_at = [&](int64_t index) { return box_of(boxes.subspan(4 * index), centre_size); };
+    const auto box_at = [&](int64_t index) {
+      return box_of(boxes.subspan(4 * index), centre_size);
+    };
     const auto has_nan = [&](int64_t index) {
       return std::isnan(box_at(index)[0]) || std::isnan(box_at(index)[2]);
     };
@@ -70,7 +72,8 @@ struct Suppression {
     for (; !heap.empty() && std::ssize(indices) < most; heap.pop_back()) {
       std::ranges::pop_heap(heap, is_worse);
       const Box box = box_of(boxes.subspan(4 * heap.back()), centre_size);
-      if (kept.admit(box, clusters.empty() ? 0 : clusters[heap.back()])) indices.push_back(heap.back());
+      if (kept.admit(box, clusters.empty() ? 0 : clusters[heap.back()]))
+        indices.push_back(heap.back());
     }
     return indices;
   }

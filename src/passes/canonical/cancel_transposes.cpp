@@ -168,7 +168,7 @@ void convert(Graph& graph, Node& node) {
   Value* image = add_twin(graph, node, std::move(op), std::move(inputs));
   Value* result = transposed(graph, image, result_order(node), node);
   supersede(graph, node, result);
-  for (Node* user : std::vector(result->users)) merge_with_producer(graph, *user);
+  for (Node* user : std::vector<Node*>(result->users)) merge_with_producer(graph, *user);
 }
 
 /// Files transpose in any order just to bring the axis of a Softmax to the end.

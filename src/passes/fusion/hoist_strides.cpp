@@ -128,7 +128,7 @@ void hoist_strides(Graph& graph) {
     if (!node->op) continue;
     const Strides strides = common_strides(node->output());
     if (strides == kEveryPixel || !take_strides(graph, *node, strides)) continue;
-    for (Node* user : std::vector(node->output()->users)) drop_strides(graph, *user);
+    for (Node* user : std::vector<Node*>(node->output()->users)) drop_strides(graph, *user);
   }
   graph.infer();
   for (Node* node : graph.snapshot()) {

@@ -23,7 +23,7 @@ const char* reason_for(const Node& node) {
   const auto data = data_inputs(node);
   if (std::ranges::none_of(data, has_bytes)) return "its input is not quantized to 8 bits";
   const auto quantizes = [](const Node* user) { return as_byte_quantize(*user) != nullptr; };
-  const std::vector<Node*>& users = node.output()->users;
+  const auto& users = node.output()->users;
   if (std::ranges::none_of(users, quantizes)) return "its result is not quantized to 8 bits";
   if (users.size() > 1 || node.output()->is_output) return "its result is needed in float too";
   if (node.as<MatMul>() != nullptr) return "it has no constant 8-bit weights";
