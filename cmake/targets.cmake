@@ -5,26 +5,34 @@
 #   PRODUCT     how it multiplies bytes: a ByteProduct
 #   CYCLES      what a vector instruction costs in the estimates; "half" is a 256-bit one's cost
 #   KINDS       NAME.KIND.cpp is compiled for it: simd is any inner loop, dot 8-bit arithmetic, half
-#               what gains from half-width AVX-512, and bf16 bfloat16
+#               what gains from half-width AVX-512, bf16 bfloat16, and tile products of whole tiles
 #   FEATURES    what the processor must have, by the names of platform/cpu_features.h
 #   ALLOWED_BY  the values of DWELL_MAX_ISA that leave it on
 function(list_targets)
   set(avx2 avx2 fma bmi2)
   set(avx512 ${avx2} avx512f avx512bw avx512dq avx512vl)
+  set(tiles plaintiles amx)
   target(portable ARCH other x86 LANES 4 PRODUCT pairs CYCLES 1.5 KINDS simd dot
-         ALLOWED_BY portable avx2 avxvnni avx512 avx512vnni)
+         ALLOWED_BY portable sse41 avx2 avxvnni avx512 avx512vnni ${tiles})
+  target(sse41 ARCH x86 LANES 4 PRODUCT pairs CYCLES 1 KINDS simd dot FEATURES sse4.1
+         ALLOWED_BY sse41 avx2 avxvnni avx512 avx512vnni ${tiles})
   target(avx2 ARCH x86 LANES 8 PRODUCT pairs CYCLES half KINDS simd dot FEATURES ${avx2}
-         ALLOWED_BY avx2 avxvnni avx512 avx512vnni)
+         ALLOWED_BY avx2 avxvnni avx512 avx512vnni ${tiles})
   target(avxvnni ARCH x86 LANES 8 PRODUCT mixed_dot CYCLES half KINDS dot FEATURES ${avx2} avxvnni
-         ALLOWED_BY avxvnni avx512vnni)
+         ALLOWED_BY avxvnni avx512vnni ${tiles})
   target(avx512 ARCH x86 LANES 16 PRODUCT pairs CYCLES 1 KINDS simd dot FEATURES ${avx512}
-         ALLOWED_BY avx512 avx512vnni)
+         ALLOWED_BY avx512 avx512vnni ${tiles})
   target(avx512half ARCH x86 LANES 8 PRODUCT mixed_dot CYCLES "0.98 * half" KINDS dot half
-         FEATURES ${avx512} avx512vnni ALLOWED_BY avx512vnni)
+         FEATURES ${avx512} avx512vnni ALLOWED_BY avx512vnni ${tiles})
   target(avx512vnni ARCH x86 LANES 16 PRODUCT mixed_dot CYCLES 1 KINDS dot
-         FEATURES ${avx512} avx512vnni ALLOWED_BY avx512vnni)
+         FEATURES ${avx512} avx512vnni ALLOWED_BY avx512vnni ${tiles})
   target(avx512bf16 ARCH x86 LANES 16 PRODUCT pairs CYCLES 1 KINDS bf16
-         FEATURES ${avx512} avx512bf16 ALLOWED_BY avx512vnni)
+         FEATURES ${avx512} avx512bf16 ALLOWED_BY avx512vnni ${tiles})
+  # AMX's kernels over plain loops, so that any processor can test them.
+  target(plaintiles ARCH x86 LANES 8 PRODUCT mixed_dot CYCLES 0.1 KINDS tile FEATURES ${avx2}
+         ALLOWED_BY plaintiles)
+  target(amx ARCH x86 LANES 16 PRODUCT mixed_dot CYCLES 1 KINDS tile
+         FEATURES ${avx512} avx512vnni avx512bf16 amx-tile amx-int8 amx-bf16 ALLOWED_BY amx)
   # Every AArch64 processor has NEON, so that is as portable as code gets.
   target(neon ARCH arm LANES 4 PRODUCT widening CYCLES 1 KINDS simd dot
          ALLOWED_BY portable neon neondot)

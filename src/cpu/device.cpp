@@ -16,7 +16,7 @@ namespace {
 class CpuDevice final : public Device {
  public:
   CpuDevice(TargetSet targets, int threads, CoreBudget budget)
-      : owned_kernels_(make_kernels(targets)),
+      : owned_kernels_(make_kernels(targets.fastest())),
         context_(targets, threads),
         threads_(threads),
         budget_(budget) {
@@ -81,7 +81,8 @@ int threads_to_plan_for(int asked, Oversubscription oversubscription) {
 std::unique_ptr<Device> open_device(int threads, Precision precision,
                                     Oversubscription oversubscription) {
   const TargetSet targets = TargetSet::detect();
-  require<DeviceError>(precision != Precision::bf16 || targets.has(Target::avx512bf16),
+  require<DeviceError>(precision != Precision::bf16 || targets.has(Target::avx512bf16) ||
+                           targets.has(Target::plaintiles),
                        "precision bf16 needs AVX-512 BF16, which this CPU (at ", targets.isa(),
                        ") does not offer");
   threads = threads_to_plan_for(threads, oversubscription);

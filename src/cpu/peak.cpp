@@ -6,6 +6,7 @@
 
 #include "base/errors.h"
 #include "cpu/device.h"
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 
@@ -18,6 +19,11 @@ double measure_peak(const std::string& precision) {
     targets.for_each_dot([&]<Target kTarget> { loops.push_back(int8_peak_loop<kTarget>()); });
   } else if (precision == "bf16") {
     targets.for_each_bf16([&]<Target kTarget> { loops.push_back(bf16_peak_loop<kTarget>()); });
+  }
+  if (precision != "f32" && targets.has(Target::amx) && request_tile_registers()) {
+    targets.for_each_tile([&]<Target kTarget> {
+      loops.push_back(precision == "int8" ? int8_peak_loop<kTarget>() : bf16_peak_loop<kTarget>());
+    });
   }
   require<DeviceError>(!loops.empty(), "this CPU has no multiply-add at precision ", precision);
 

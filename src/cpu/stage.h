@@ -38,6 +38,8 @@ struct Footprint {
   int64_t channel_step = 1;
   /// The same for rows. The last bits of a result may depend on which rows are made together.
   int64_t row_step = 1;
+  /// Fewer pixels than this take as long.
+  int64_t pixel_step = 1;
   /// The weights that every area reads again, if it spans all channels.
   int64_t weight_bytes = 0;
   /// `compute` writes, for each row of input 0, one 32-bit value per channel, and `finish` follows.

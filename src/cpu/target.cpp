@@ -77,6 +77,25 @@ TargetSet TargetSet::detect() {
   return set;
 }
 
+TargetSet TargetSet::fastest() const {
+  TargetSet set = *this;
+  bool has_later = false;
+  for (size_t index = rows().size(); index-- > 0;) {
+    if (!members_[index] || !is_compiled_for(index, SourceKind::simd)) continue;
+    if (has_later && rows().at(index).facts.lanes == 4) set.members_[index] = false;
+    has_later = true;
+  }
+  return set;
+}
+
+TargetSet TargetSet::with(Target target) const {
+  TargetSet set = *this;
+  const Row& row = rows().at(static_cast<size_t>(target));
+  set.members_[static_cast<size_t>(target)] =
+      !row.allowed_by.empty() && std::ranges::all_of(row.features, has_cpu_feature);
+  return set;
+}
+
 std::string_view TargetSet::isa() const {
   std::string_view best;
   for (size_t index = 0; const Row& row : rows()) {

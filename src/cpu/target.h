@@ -19,10 +19,10 @@ enum class Target : uint8_t { DWELL_TARGETS(DWELL_TARGET_NAME) };
 #define DWELL_TARGET_KINDS(name, lanes, product, cycles, kinds, ...) std::string_view(kinds),
 inline constexpr std::array kTargetKinds = {DWELL_TARGETS(DWELL_TARGET_KINDS)};
 
-enum class SourceKind : uint8_t { simd, dot, half, bf16 };
+enum class SourceKind : uint8_t { simd, dot, half, bf16, tile };
 
 constexpr bool is_compiled_for(size_t target, SourceKind kind) {
-  constexpr std::array kNames = {"simd", "dot", "half", "bf16"};
+  constexpr std::array kNames = {"simd", "dot", "half", "bf16", "tile"};
   return kTargetKinds.at(target).find(kNames.at(static_cast<size_t>(kind))) !=
          std::string_view::npos;
 }
@@ -58,6 +58,11 @@ class TargetSet {
   /// What this processor runs, held to DWELL_MAX_ISA. Throws `DeviceError` for an unknown name.
   static TargetSet detect();
 
+  /// Without the targets of four lanes, where a later one does all that they do and is no slower.
+  TargetSet fastest() const;
+  /// With one more, if the processor runs it.
+  TargetSet with(Target target) const;
+
   bool has(Target target) const { return members_[static_cast<size_t>(target)]; }
   /// The name of the best instruction set, as DWELL_MAX_ISA spells it.
   std::string_view isa() const;
@@ -82,6 +87,11 @@ class TargetSet {
   template <class Visitor>
   void for_each_bf16(Visitor visitor) const {
     visit<SourceKind::bf16>(visitor);
+  }
+  /// The same for NAME.tile.cpp.
+  template <class Visitor>
+  void for_each_tile(Visitor visitor) const {
+    visit<SourceKind::tile>(visitor);
   }
 
  private:

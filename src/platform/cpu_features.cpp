@@ -2,6 +2,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -39,15 +41,18 @@ bool has_all(unsigned word, unsigned bits) { return (word & bits) == bits; }
 Names ask_processor() {
   constexpr unsigned kXmmAndYmm = 0x06;
   constexpr unsigned kMasksAndZmm = 0xe0;
+  constexpr unsigned kTiles = 0x60000;
   const Leaf basic = cpuid(1);
-  if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX) || !has_all(saved_registers(), kXmmAndYmm))
-    return {};
   const Leaf extended = cpuid(7);
   const Leaf newer = extended.eax >= 1 ? cpuid(7, 1) : Leaf();
   Names names;
   const auto add = [&](std::string_view name, unsigned word, unsigned bit) {
     if (has_all(word, bit)) names.push_back(name);
   };
+  add("sse4.1", basic.ecx, bit_SSSE3 | bit_SSE4_1);
+  if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX) || !has_all(saved_registers(), kXmmAndYmm)) {
+    return names;
+  }
   add("fma", basic.ecx, bit_FMA);
   add("avx2", extended.ebx, bit_AVX2);
   add("bmi2", extended.ebx, bit_BMI2);
@@ -60,6 +65,10 @@ Names ask_processor() {
   add("avx512vnni", extended.ecx, bit_AVX512VNNI);
   add("avx512vbmi", extended.ecx, bit_AVX512VBMI);
   add("avx512bf16", newer.eax, bit_AVX512BF16);
+  if (!has_all(saved_registers(), kTiles)) return names;
+  add("amx-bf16", extended.edx, 1U << 22);
+  add("amx-tile", extended.edx, 1U << 24);
+  add("amx-int8", extended.edx, 1U << 25);
   return names;
 }
 #elif defined(__aarch64__)
@@ -76,6 +85,17 @@ Names ask_processor() { return {}; }
 bool has_cpu_feature(std::string_view name) {
   // In a virtual machine, each CPUID is a trip to the hypervisor.
   return std::ranges::count(never_destroyed([] { return ask_processor(); }), name) > 0;
+}
+
+bool request_tile_registers() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  return never_destroyed(
+      [] { return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0; });
+#else
+  return false;
+#endif
 }
 
 bool is_amd_family_19h() {

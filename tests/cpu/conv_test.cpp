@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include "cpu/harness.h"
 #include "cpu/random_conv.h"
 #include "support/cases.h"
@@ -167,6 +168,16 @@ TEST(ConvKernels8Bit, ExtremesDoNotSaturateOnTheWay) {
   }
 }
 
+TEST(ConvKernels8Bit, ChannelsThatFillWholeTiles) {
+  const auto describe = [](Random& random) {
+    ConvCase conv{
+        .dtype = DType::u8, .inputs = 64 * random.integer(1, 5), .outputs = random.integer(1, 200)};
+    if (random.chance(0.3)) conv.axes = {WindowAxis{3, 1, 1, 1, 1}, WindowAxis{3, 2, 1, 1, 1}};
+    return conv;
+  };
+  EXPECT_TRUE(covers(check_many(11, cases(10), describe), "pointwise_int8"));
+}
+
 TEST(ConvKernels8Bit, HugeScalesSaturateTheRightWay) {
   for (const auto describe : {pointwise, tuned_depthwise}) {
     const KernelNames ran = check_many(8, cases(8, 2), [=](Random& random) {
@@ -195,7 +206,8 @@ TEST(ConvKernels8Bit, SumsCanLeaveAsFloats) {
 }
 
 TEST(ConvKernelsBf16, StayWithinTheRoundingOfTheirInputs) {
-  if (!cpu::TargetSet::detect().has(cpu::Target::avx512bf16)) GTEST_SKIP() << "no AVX-512 BF16";
+  const auto rounds = [](const auto& kernel) { return kernel->lowers_precision(); };
+  if (std::ranges::none_of(all_kernels(), rounds)) GTEST_SKIP() << "no kernel for bf16";
   // Inputs and weights each keep 8 significant bits.
   const CheckOptions options{.tolerance = 2e-2, .precision = Precision::bf16};
   const auto plain = [](auto describe) {

@@ -129,7 +129,8 @@ class Checker {
 }  // namespace
 
 const cpu::KernelList& all_kernels() {
-  static const cpu::KernelList kernels = cpu::make_kernels(cpu::TargetSet::detect());
+  static const cpu::KernelList kernels =
+      cpu::make_kernels(cpu::TargetSet::detect().with(cpu::Target::plaintiles));
   return kernels;
 }
 

@@ -22,6 +22,7 @@ TEST(X86Features, AreThoseThatLinuxReports) {
        {"avx2", "fma", "bmi2", "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vbmi"}) {
     EXPECT_EQ(has_cpu_feature(name), has(name)) << name;
   }
+  EXPECT_EQ(has_cpu_feature("sse4.1"), has("sse4_1"));
   // An old kernel does not know the newer flags.
   EXPECT_GE(has_cpu_feature("avxvnni"), has("avx_vnni"));
   EXPECT_GE(has_cpu_feature("avx512vnni"), has("avx512_vnni"));

@@ -20,7 +20,7 @@ DEVICES = ("reference", "cpu")
 ISAS = (
     ("neon", "neondot")
     if platform.machine() == "aarch64"
-    else ("portable", "avx2", "avxvnni", "avx512", "avx512vnni")
+    else ("portable", "sse41", "avx2", "avxvnni", "avx512", "avx512vnni", "plaintiles", "amx")
 )
 
 

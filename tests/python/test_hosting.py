@@ -161,9 +161,10 @@ def test_a_model_takes_no_more_threads_than_the_mask_has_cpus(run_script):
         ("Dhyana", "avx2"),
         ("Haswell,vendor=CentaurHauls", "avx2"),
         ("Haswell,vendor=  Shanghai  ", "avx2"),
-        ("Haswell,-xsave", "portable"),
-        ("Haswell,-fma", "portable"),
-        ("Nehalem", "portable"),
+        ("Haswell,-xsave", "sse41"),
+        ("Haswell,-fma", "sse41"),
+        ("core2duo", "portable"),
+        ("Nehalem", "sse41"),
     ],
 )
 def test_kernels_follow_the_features_of_any_vendor(tmp_path, processor, expected):

@@ -43,6 +43,14 @@ double input_cycles(const Link& first, Interval rows, double channel_share, bool
   return bytes * (foreign ? machine.l3_byte : cycles_per_byte(bytes * images, machine)) / 2;
 }
 
+/// How much longer these rows take for not filling their last step of pixels.
+double idle_factor(const Link& link, int64_t rows) {
+  const int64_t pixels = rows * link.width;
+  if (link.footprint.pixel_step == 1 || pixels == 0) return 1;
+  return static_cast<double>(round_up(pixels, link.footprint.pixel_step)) /
+         static_cast<double>(pixels);
+}
+
 /// The time of the largest task.
 double task_cycles(std::span<const Link> links, const Schedule& schedule, const Machine& machine) {
   const Link& last = links.back();
@@ -69,7 +77,8 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule, const 
     const double share = step == 1 ? rows / static_cast<double>(link.rows)
                                    : static_cast<double>(ceil_div(band.size(), step)) /
                                          static_cast<double>(ceil_div(link.rows, step));
-    cycles += machine.arithmetic * link.cycles * channel_share * share;
+    cycles += machine.arithmetic * link.cycles * channel_share * share *
+              idle_factor(link, std::min(each, band.size())) / idle_factor(link, link.rows);
     cycles += machine.stage_call * std::ceil(rows / static_cast<double>(each));
     weights += static_cast<double>(link.footprint.weight_bytes) * channel_share;
     if (link.hidden) {

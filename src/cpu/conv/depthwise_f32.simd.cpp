@@ -117,7 +117,7 @@ DepthwiseRoutines f32_depthwise_routines<kTarget>() {
     return float_routines<14, 7, 4, 2, 1>();
   } else if constexpr (V::kRegisters == 32) {
     return float_routines<14, 10, 8, 7, 6, 4, 3, 2, 1>();
-  } else if constexpr (kTarget == Target::portable) {
+  } else if constexpr (kTarget == Target::portable || kTarget == Target::sse41) {
     return float_routines<4, 1>();
   } else {
     return float_routines<7, 4, 2, 1>();

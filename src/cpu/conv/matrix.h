@@ -38,8 +38,26 @@ struct MatrixBlock {
   bool omits_bias = false;
   /// The bytes of the next panel's weights that earlier stretches of the same sums have prefetched.
   int64_t prefetched = 0;
+  /// For a routine on tiles: room for its `TileRows`, aligned to a cache line.
+  std::byte* rows = nullptr;
   Finish finish;
 };
+
+/// How a routine on tiles lays out the inputs of some pixels, a row for each.
+struct TileRows {
+  int64_t pitch;
+  int64_t count;
+};
+
+/// For pixels of this many steps, which are whole tiles. Few weights leave room for the rows in L1.
+[[gnu::always_inline]] constexpr TileRows tile_rows(int64_t steps) {
+  constexpr int64_t kLine = 64;
+  constexpr int64_t kPair = 32;
+  // An odd number of lines keeps a tile's rows in different sets of the cache.
+  const int64_t pitch = (((steps * 4) + kLine - 1) / kLine | 1) * kLine;
+  const int64_t count = (pitch <= 256 ? 16 << 10 : 256 << 10) / pitch / kPair * kPair;
+  return {pitch, count < 2 * kPair ? 2 * kPair : (count > 8 * kPair ? 8 * kPair : count)};
+}
 
 /// `pixels` runs of `count` elements, to be copied into the form that a routine reads.
 struct Staging {
@@ -65,5 +83,10 @@ template <Target>
 MatrixRoutines bf16_matrix_routines();
 template <Target>
 MatrixRoutines int8_matrix_routines();
+/// These take strips whose steps are a multiple of the lanes.
+template <Target>
+MatrixRoutines int8_tile_routines();
+template <Target>
+MatrixRoutines bf16_tile_routines();
 
 }  // namespace dwell::cpu

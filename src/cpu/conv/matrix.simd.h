@@ -261,34 +261,6 @@ struct Float32 : FloatSums {
   }
 };
 
-/// Calls `convert(from, to, count)` on pieces of `kPiece` elements, and a last one of fewer.
-template <int kPiece, int kFromBytes, int kToBytes, class Convert>
-DWELL_INLINE void stage_pieces(Staging rows, Convert convert) {
-  if (rows.from_pitch == rows.count * kFromBytes && rows.to_pitch == rows.count * kToBytes) {
-    rows.count *= std::exchange(rows.pixels, 1);
-  }
-  for (; rows.pixels > 0; --rows.pixels, rows.from += rows.from_pitch, rows.to += rows.to_pitch) {
-    int64_t done = 0;
-    for (; done + kPiece <= rows.count; done += kPiece) {
-      if (rows.ahead != 0) __builtin_prefetch(rows.from + (done * kFromBytes) + rows.ahead, 0, 2);
-      convert(rows.from + (done * kFromBytes), rows.to + (done * kToBytes), kPiece);
-    }
-    if (done == rows.count) continue;
-    convert(rows.from + (done * kFromBytes), rows.to + (done * kToBytes),
-            static_cast<int>(rows.count - done));
-  }
-}
-
-template <int kElementBytes>
-void stage_copy(const Staging& rows) {
-  constexpr int kPiece = V::kBytes / kElementBytes;
-  stage_pieces<kPiece, kElementBytes, kElementBytes>(
-      rows, [](const std::byte* from, std::byte* to, int count) DWELL_LAMBDA {
-        if (count == kPiece) return V::store_bytes(to, V::load_bytes(from));
-        V::store_bytes(to, V::load_bytes(from, count * kElementBytes), count * kElementBytes);
-      });
-}
-
 /// The loop of peak.h.
 template <class Arithmetic, int kDepth>
 int64_t spin_multipliers(int64_t rounds) {

@@ -1,4 +1,5 @@
 #include "cpu/conv/matrix.simd.h"
+#include "cpu/conv/staging.simd.h"
 #include "cpu/peak.h"
 
 namespace dwell::cpu {
@@ -13,29 +14,11 @@ struct Bfloat16 : FloatSums {
   }
 };
 
-DWELL_INLINE V::I round_pair(V::F low, V::F high) {
-  return reinterpret_cast<V::I>(_mm512_cvtne2ps_pbh(high, low));
-}
-
-/// An odd count is followed by a zero, which fills its step.
-void stage_rounded(const Staging& rows) {
-  constexpr int kPiece = 2 * V::kLanes;
-  stage_pieces<kPiece, 4, 2>(
-      rows, [](const std::byte* from, std::byte* to, int count) DWELL_LAMBDA {
-        const auto* floats = reinterpret_cast<const float*>(from);
-        if (count == kPiece)
-          return V::store_bytes(to, round_pair(V::load(floats), V::load(floats + V::kLanes)));
-        const V::F low = V::load(floats, std::min(count, V::kLanes));
-        const V::F high = V::load(floats + V::kLanes, std::max(count - V::kLanes, 0));
-        V::store_bytes(to, round_pair(low, high), (count + 1) / 2 * 4);
-      });
-}
-
 }  // namespace
 
 template <>
 MatrixRoutines bf16_matrix_routines<kTarget>() {
-  return {multiply_floats<Bfloat16>, stage_rounded};
+  return {multiply_floats<Bfloat16>, stage_bfloat16};
 }
 
 template <>

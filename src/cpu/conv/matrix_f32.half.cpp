@@ -1,5 +1,6 @@
 // Twice the registers of AVX2 make a tile twice as tall for layers of 8, 24 or 40 channels.
 #include "cpu/conv/matrix.simd.h"
+#include "cpu/conv/staging.simd.h"
 
 namespace dwell::cpu {
 

@@ -1,4 +1,5 @@
 #include "cpu/conv/matrix.simd.h"
+#include "cpu/conv/staging.simd.h"
 #include "cpu/peak.h"
 
 namespace dwell::cpu {

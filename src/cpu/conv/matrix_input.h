@@ -24,9 +24,13 @@ struct MatrixFormat {
   Target target;
   MatrixRoutines routines;
 
+  bool uses_tiles() const { return is_compiled_for(static_cast<size_t>(target), SourceKind::tile); }
   int64_t lanes() const { return facts_of(target).lanes; }
   /// The inputs in one step.
-  int64_t depth() const { return arithmetic == Arithmetic::f32 ? 1 : facts_of(target).dot_depth(); }
+  int64_t depth() const {
+    if (arithmetic == Arithmetic::int8) return facts_of(target).dot_depth();
+    return arithmetic == Arithmetic::bf16 ? 2 : 1;
+  }
   /// Whether the routine reads another element type than the tensor's.
   bool converts() const { return depth() == 2; }
 };

@@ -1,6 +1,7 @@
 // Without a byte dot product, inputs are staged as 16-bit values and weights widen as they load:
 // x86's `vpmaddubsw` would be faster, but it saturates.
 #include "cpu/conv/matrix.simd.h"
+#include "cpu/conv/staging.simd.h"
 #include "cpu/peak.h"
 
 namespace dwell::cpu {
@@ -63,22 +64,6 @@ void stage_bytes(const Staging& rows) {
         const V::I bytes = V::load_bytes(from, count);
         V::store_bytes(to, V::widen_pairs(reinterpret_cast<const uint8_t*>(&bytes)), count * 2);
       });
-}
-
-void sum_pixels(const MatrixBlock& block) {
-  for (int64_t pixel = 0; pixel < block.pixel_count; ++pixel) {
-    V::I sum = {};
-    for (int index = 0; index < block.segment_count; ++index) {
-      const Segment& segment = block.segments[index];
-      const std::byte* from = segment.data + (block.pixels[pixel] * segment.pixel_pitch);
-      int left = segment.summed_bytes;
-      for (; left >= V::kBytes; left -= V::kBytes, from += V::kBytes) {
-        sum += V::sum_bytes(V::load_bytes(from));
-      }
-      if (left > 0) sum += V::sum_bytes(V::load_bytes(from, left));
-    }
-    block.pixel_sums[pixel] = V::sum_lanes(sum);
-  }
 }
 
 }  // namespace

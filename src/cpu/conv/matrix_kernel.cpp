@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include "cpu/conv/kernels.h"
 #include "cpu/conv/matrix_stage.h"
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 namespace {
@@ -9,6 +11,26 @@ double step_cost(const MatrixFormat& format) {
   if (format.arithmetic != Arithmetic::int8 || !format.converts()) return 1;
   // Without a byte dot product a step takes two instructions, which on x86 use different ports.
   return facts_of(format.target).byte_product == ByteProduct::widening ? 2 : 1.3;
+}
+
+/// For one pixel of one group, in the instructions of the vector kernels.
+double tile_instructions(const ConvGeometry& geometry, const MatrixFormat& format) {
+  constexpr double kProduct = 3;
+  constexpr double kCopy = 3;
+  constexpr double kSegment = 2;
+  constexpr double kStore = 2;
+  constexpr double kCall = 800;
+  const int64_t lanes = format.lanes();
+  const int64_t pixels = geometry.rows.output_size * geometry.columns.output_size;
+  const auto strips = static_cast<double>(ceil_div(geometry.outputs, lanes));
+  const double depth = std::ceil(geometry.taps_per_output() * static_cast<double>(geometry.inputs) /
+                                 static_cast<double>(lanes * format.depth()));
+  const auto segments = static_cast<double>(
+      geometry.rows.window.size * (geometry.inputs <= kImageChannels ? geometry.inputs : 1));
+  const double whole_tiles =
+      static_cast<double>(round_up(pixels, lanes)) * strips * ((kProduct * depth) + kStore);
+  return ((whole_tiles + kCall) / static_cast<double>(pixels)) + (kCopy * depth) +
+         (kSegment * segments);
 }
 
 /// "pointwise" takes 1x1 filters, fully connected layers among them, and "conv" all the others.
@@ -30,8 +52,9 @@ class MatrixKernel final : public ConvKernel {
         std::max(strips, 1.05) * geometry.taps_per_output() * std::max(inputs / depth, 1.0);
     const bool staged = !pointwise_ || format_.converts();
     const double staging = staged ? inputs / static_cast<double>(format_.lanes()) : 0;
-    return pixel_cost(request, static_cast<double>(geometry.groups) *
-                                   ((steps * step_cost(format_)) + staging + 1));
+    const double products =
+        format_.uses_tiles() ? tile_instructions(geometry, format_) : steps * step_cost(format_);
+    return pixel_cost(request, static_cast<double>(geometry.groups) * (products + staging + 1));
   }
 
   Access reads(const Request& request, int input) const override {
@@ -46,6 +69,10 @@ class MatrixKernel final : public ConvKernel {
     const int64_t groups = call.node->as<Conv>()->groups;
     Footprint footprint = conv_footprint(call);
     footprint.channel_step = groups > 1 ? call.outputs[0].shape[1] / groups : format_.lanes();
+    if (format_.uses_tiles()) {
+      footprint.pixel_step = format_.lanes();
+      if (groups == 1) footprint.channel_step *= 2;
+    }
     if (lowers_precision()) footprint.weight_bytes /= 2;
     return footprint;
   }
@@ -65,6 +92,11 @@ class MatrixKernel final : public ConvKernel {
   }
 
   std::optional<std::string> shape_refusal(const Request& request) const override {
+    if (format_.uses_tiles()) {
+      if (request.node.as<Conv>()->transposed) return "it is transposed";
+      if (format_.target == Target::amx && !request_tile_registers())
+        return "the system refuses AMX";
+    }
     if (!lowers_precision()) return std::nullopt;
     const ConvGeometry geometry(request.node);
     // A short sum gains little time from rounding, and has few terms to average out its errors.
@@ -103,6 +135,10 @@ void add_matrix_kernels(KernelList& list, const TargetSet& targets) {
   });
   targets.for_each_dot([&]<Target kTarget> {
     add("int8", {Arithmetic::int8, kTarget, int8_matrix_routines<kTarget>()});
+  });
+  targets.for_each_tile([&]<Target kTarget> {
+    add("int8", {Arithmetic::int8, kTarget, int8_tile_routines<kTarget>()});
+    add("bf16", {Arithmetic::bf16, kTarget, bf16_tile_routines<kTarget>()});
   });
 }
 

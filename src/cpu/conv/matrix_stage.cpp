@@ -11,11 +11,11 @@ namespace {
 
 /// Each block of pixels reads all the weights. While those are few, a block is small enough to stay
 /// in L1 with them; otherwise it is large, so that they are read seldom.
-int64_t rows_per_block(const ConvGeometry& geometry, int64_t element_bytes) {
+int64_t rows_per_block(const ConvGeometry& geometry, int64_t element_bytes, bool uses_tiles) {
   constexpr int64_t kFewWeights = 16 << 10;
   constexpr int64_t kSmallBlock = 16 << 10;
   constexpr int64_t kLargeBlock = 192 << 10;
-  constexpr int64_t kLeastPixels = 48;
+  const int64_t least_pixels = uses_tiles ? 192 : 48;
   const int64_t taps = geometry.rows.window.size * geometry.columns.window.size;
   const int64_t weights =
       geometry.groups * geometry.inputs * geometry.outputs * taps * element_bytes;
@@ -24,7 +24,7 @@ int64_t rows_per_block(const ConvGeometry& geometry, int64_t element_bytes) {
       geometry.groups * element_bytes *
       ((geometry.inputs * geometry.columns.input_size) + (geometry.outputs * width));
   const int64_t most = std::max((weights <= kFewWeights ? kSmallBlock : kLargeBlock) / row_bytes,
-                                ceil_div(kLeastPixels, width));
+                                ceil_div(least_pixels, width));
   const int64_t rows = geometry.rows.output_size;
   return ceil_div(rows, ceil_div(rows, most));
 }
@@ -38,12 +38,20 @@ class MatrixStage final : public Stage {
         epilogue_(call, context),
         row_phases_(geometry_.rows.phases()),
         column_phases_(geometry_.columns.phases()),
-        block_rows_(rows_per_block(geometry_, static_cast<int64_t>(size_of(call.inputs[0].dtype)))),
+        block_rows_(rows_per_block(geometry_, static_cast<int64_t>(size_of(call.inputs[0].dtype)),
+                                   format.uses_tiles())),
         sums_pixels_(needs_pixel_sums(*call.node)) {
     size_t most_runs = 0;
+    int64_t tile_bytes = 0;
     for (const Phase& rows : row_phases_) {
       for (const Phase& columns : column_phases_) {
         Gathering gathering = input_.gather(rows, columns);
+        if (format.uses_tiles()) {
+          std::vector<int32_t>& order = gathering.weight_order;
+          order.resize(round_up(std::ssize(order), format.lanes() * format.depth()), -1);
+          const TileRows room = tile_rows(std::ssize(order) / format.depth());
+          tile_bytes = std::max(tile_bytes, room.pitch * room.count);
+        }
         Shape form(gathering.weight_order.size() + 3);
         std::ranges::copy(
             Extents{static_cast<int>(format.arithmetic), format.lanes(), format.depth()},
@@ -61,7 +69,8 @@ class MatrixStage final : public Stage {
       staged_rows =
           std::max(staged_rows, geometry_.rows.span({rows.first, rows.first + block_rows_}).size());
     }
-    segments_offset_ = round_up(input_.staging_bytes(staged_rows), kCacheLine);
+    tiles_offset_ = round_up(input_.staging_bytes(staged_rows), kCacheLine);
+    segments_offset_ = tiles_offset_ + tile_bytes;
     sums_offset_ = segments_offset_ + static_cast<int64_t>(most_runs * sizeof(Segment));
   }
 
@@ -109,7 +118,8 @@ class MatrixStage final : public Stage {
                         .segment_count = static_cast<int>(filter.runs.size()),
                         .pixels = filter.pixels.data(),
                         .pixel_count = area.rows.size() * columns.count,
-                        .strip_pitch = strips[2]};
+                        .strip_pitch = strips[2],
+                        .rows = scratch + tiles_offset_};
       if (sums_pixels_) block.pixel_sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
       for (Interval run = area.channels; run.size() > 0; run = {run.end, area.channels.end}) {
         const int64_t group = run.begin / geometry_.outputs;
@@ -134,7 +144,8 @@ class MatrixStage final : public Stage {
   int64_t block_rows_;
   bool sums_pixels_;
   std::vector<PhaseFilter> filters_;
-  // Scratch space holds the staged rows, the segments and the pixel sums.
+  // Scratch space holds the staged rows, the tiles' rows, the segments and the pixel sums.
+  int64_t tiles_offset_ = 0;
   int64_t segments_offset_ = 0;
   int64_t sums_offset_ = 0;
 };

@@ -36,7 +36,7 @@ DWELL_INLINE V::I gather(const int32_t* table, V::I index) {
 /// Byte i of the result is byte `index[i]` of `value`. An index is below 16, or gives 0 from 128
 /// on.
 DWELL_INLINE Bytes16 permute(Bytes16 value, Bytes16 index) {
-#ifdef DWELL_BITS
+#ifdef __SSE4_1__
   return reinterpret_cast<Bytes16>(
       _mm_shuffle_epi8(reinterpret_cast<__m128i>(value), reinterpret_cast<__m128i>(index)));
 #elif defined(__aarch64__)

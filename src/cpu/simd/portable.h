@@ -8,7 +8,7 @@
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
 
-struct Native {
+struct Portable {
   static constexpr int kLanes = 4;
   static constexpr int kRegisters = 16;
   /// Whether a load with a count is as fast as a whole one.
@@ -122,6 +122,10 @@ struct Native {
         Halves{from[0], from[1], from[2], from[3], from[4], from[5], from[6], from[7]});
   }
 };
+
+#ifndef __SSE4_1__
+using Native = Portable;
+#endif
 
 }  // namespace DWELL_TARGET
 }  // namespace dwell::cpu

@@ -20,6 +20,8 @@
 
 #ifdef __AVX2__
 #include "cpu/simd/x86.h"
+#elif defined(__SSE4_1__)
+#include "cpu/simd/sse41.h"
 #elif defined(__aarch64__)
 #include "cpu/simd/neon.h"
 #else
