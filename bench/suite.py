@@ -19,6 +19,14 @@ NETWORKS = (
     "efficientnet_b0",
     "shufflenet_v2_x1_0",
     "resnet18",
+    "resnet50",
+    "repvit_m0_9",
+    "fastvit_t8",
+    "efficientvit_b0",
+    "edgenext_xx_small",
+    "mobilevitv2_050",
+    "convnextv2_atto",
+    "deit_tiny_patch16_224",
 )
 
 

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/errors.h"
+#include "base/interruption.h"
 #include "ops/control/branch.h"
 #include "ops/control/loop.h"
 #include "ops/copy.h"
@@ -108,6 +109,8 @@ class Run {
         });
       });
     }
+    const std::function<void()> check = [this] { context_.stop.check(); };
+    const Interruption scope(check);
     const auto start = std::chrono::steady_clock::now();
     std::vector<Tensor> outputs = interpret(node, inputs);
     const double seconds =

@@ -7,6 +7,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import dwell
+from fronts import program, saved
 from onnx_models import Case, f32, floats, i64, network, node, single
 
 DEVICES = ["reference", "cpu", os.environ.get("DWELL_TEST_GPU", "opencl")]
@@ -245,3 +246,69 @@ def test_one_model_takes_other_counts_in_each_run(device):
     model = Case(case.proto, {}).load(device)
     for turns in (2, 5, 1):
         np.testing.assert_array_equal(model(ROWS, i64(turns)), ROWS[:turns], strict=True)
+
+
+@pytest.mark.parametrize("is_free", [False, True])
+@pytest.mark.parametrize(("size", "keepdims"), [(1, 0), (1, 1), (2, 1)])
+def test_pieces_of_one_size_obey_keepdims(size, keepdims, is_free, device):
+    nodes = [
+        node("SplitToSequence", "x size", "pieces", keepdims=keepdims),
+        node("SequenceAt", "pieces at", "y"),
+    ]
+    case = network(nodes, {"x": ROWS, "at": i64(-1)}, {"size": i64(size)})
+    (case.with_free_sizes(0) if is_free else case).check(device)
+
+
+def test_what_an_exporter_guessed_of_a_loops_result_is_not_checked(device):
+    repeat = loop("n yes x", "y", "state", [GO_ON, node("Neg", "state", "next")], "go next")
+    case = network([repeat], {"x": ROWS, "n": i64(3)}, {"yes": YES})
+    case.proto.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [9]))
+    case.check(device, [-ROWS])
+
+
+def appending_on(condition, items_if_true, items_if_false):
+    def side(name, items):
+        lists = ["list", *(f"{name}{index}" for index in range(len(items)))]
+        nodes = [node("SequenceAt", "list last", "before"), node("Add", "before row", "total")]
+        nodes = nodes if "total" in items else []
+        for old, new, item in zip(lists, lists[1:], items, strict=False):
+            nodes.append(node("SequenceInsert", f"{old} {item}", new))
+        return body("", [*nodes, node("Identity", lists[-1], f"{name}_end")], f"{name}_end")
+
+    sides = {"then_branch": side("a", items_if_true), "else_branch": side("b", items_if_false)}
+    turn = [GO_ON, node("Gather", "x turn", "row"), node(condition, "turn two", "holds")]
+    turn.append(node("If", "holds", "longer", **sides))
+    nodes = [
+        node("SequenceEmpty", "", "empty"),
+        loop("n yes empty", "all", "list", turn, "go longer"),
+        node("ConcatFromSequence", "all", "y", axis=0, new_axis=1),
+    ]
+    return network(nodes, {"x": ROWS, "n": i64(5)}, {"yes": YES, "two": i64(2), "last": i64(-1)})
+
+
+def test_a_list_that_starts_empty_is_read_in_later_turns(device):
+    appending_on("Less", ["row"], ["total"]).check(device)
+
+
+def test_appends_under_a_condition_do_not_copy_the_list(device, tmp_path):
+    case = appending_on("Greater", ["row", "row"], [])
+    case.check(device)
+    program(
+        "explain",
+        saved(tmp_path / "a.onnx", case.proto.SerializeToString()),
+        "--dump-passes",
+        tmp_path,
+    )
+    assert list(tmp_path.glob("*join-appended.txt"))
+
+
+def test_layer_normalization_behind_a_squeeze_that_may_not_happen(device):
+    sides = {
+        "then_branch": body("", [node("Squeeze", "x zero", "a")], "a"),
+        "else_branch": body("", [node("Identity", "x", "b")], "b"),
+    }
+    nodes = [node("Shape", "x", "batch", end=1), node("Equal", "batch one", "holds")]
+    nodes += [node("If", "holds", "rows", **sides), node("LayerNormalization", "rows scale", "y")]
+    constants = {"zero": i64([0]), "one": i64([1]), "scale": floats(3)}
+    for batch in (1, 2):
+        network(nodes, {"x": floats(batch, 4, 3)}, constants).with_free_sizes(0).check(device)

@@ -134,3 +134,12 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
     assert (
         subprocess.check_output([sys.executable, "-c", INTERRUPTED, path], text=True) == "120.0\n"
     )
+
+
+def test_a_timeout_reaches_into_suppression():
+    # Every box is kept and shares a column with all others: hours of comparisons.
+    tops = 2 * np.arange(3_000_000, dtype=np.float32)
+    boxes = np.stack([0 * tops, tops, 0 * tops + 1, tops + 1], axis=1)[None]
+    case = single("NonMaxSuppression", boxes, tops[None, None], i64([len(tops)]), fed=(0, 1))
+    with pytest.raises(dwell.CancelledError):
+        case.load("cpu", memory_limit=NO_LIMIT).run(case.feeds, timeout=1)

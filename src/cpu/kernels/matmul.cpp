@@ -54,8 +54,14 @@ class MatMulTask final : public Task {
                         pitch_of(stack, 2)};
         };
         product_.pack(matrix(right_, kRight).data, frame.scratch(member));
-        product_.multiply(matrix(left_, kLeft).from_row(first), end - first, frame.scratch(member),
-                          matrix(result_, kResult).from_row(first));
+        const int64_t parts = ceil_div(end - first, product_.block_rows());
+        for (int64_t part = 0; part < parts; ++part) {
+          if (frame.stop.is_set()) return;
+          const Interval rows = piece_of(end - first, part, parts);
+          product_.multiply(matrix(left_, kLeft).from_row(first + rows.begin), rows.size(),
+                            frame.scratch(member),
+                            matrix(result_, kResult).from_row(first + rows.begin));
+        }
       }
     });
   }

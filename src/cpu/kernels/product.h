@@ -46,6 +46,8 @@ class Product {
   Product(const ProductRoutines& routines, Side depth, Side columns);
 
   int64_t packed_bytes() const { return strips_ * strip_bytes_; }
+  /// The most rows that it multiplies in one go.
+  int64_t block_rows() const { return std::ssize(block_); }
   void pack(const std::byte* right, std::byte* packed) const;
   void multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result) const;
 

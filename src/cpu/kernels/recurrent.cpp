@@ -111,7 +111,7 @@ class RecurrentTask final : public Task {
   void run_steps(const Frame& frame, const Cell& cell, int64_t direction, int64_t first,
                  int64_t length) const {
     const bool is_backward = direction == 1 || op_.direction == Recurrent::Direction::backward;
-    for (int64_t step = 0; step < steps_; ++step) {
+    for (int64_t step = 0; step < steps_ && !frame.stop.is_set(); ++step) {
       const int64_t time = is_backward && step < length ? length - 1 - step : step;
       const auto rows_of = [&](const Descriptor& tensor, int64_t bytes) {
         const Matrix all = {frame.address(tensor) + (direction * bytes), op_.directions() * bytes};

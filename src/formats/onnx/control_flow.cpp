@@ -64,6 +64,15 @@ class Border {
     return entries;
   }
 
+  /// Returns whether any sequence had no rank yet.
+  bool assume_rank(int rank) {
+    return std::ranges::count_if(kinds_, [&](Kind& kind) {
+             const bool is_open = kind.is_sequence && !kind.rank;
+             if (is_open) kind.rank = rank;
+             return is_open;
+           }) > 0;
+  }
+
  private:
   struct Kind {
     bool is_sequence = false;
@@ -73,6 +82,26 @@ class Border {
 
   std::vector<Kind> kinds_;
 };
+
+/// A body may read a sequence that starts empty, before an insertion has shown its items' rank.
+/// Each rank is then tried, and the insertions refuse all but the right one.
+template <class Add>
+std::vector<Value*> with_any_rank(Border& border, const Add& add) {
+  constexpr int kHighestRank = 5;
+  const Border start = border;
+  try {
+    return add();
+  } catch (const UnsupportedError&) {
+    for (int rank = 0; rank <= kHighestRank && (border = start).assume_rank(rank); ++rank) {
+      try {
+        return add();
+      } catch (const Error&) {
+        continue;
+      }
+    }
+    throw;
+  }
+}
 
 std::vector<Entry> inputs_of(const NodeProto& node, const Scope& scope) {
   std::vector<Entry> entries;
@@ -211,7 +240,8 @@ BodyReader::Entries BodyReader::loop(const Control& control) {
     }
     return next;
   };
-  const std::vector<Value*> outputs = add_loop(control.builder, start, read);
+  const std::vector<Value*> outputs =
+      with_any_rank(border, [&] { return add_loop(control.builder, start, read); });
   std::span rest(outputs);
   Entries results = border.unflatten(rest);
   add_joined(results, rest, are_half);

@@ -6,6 +6,7 @@
 #include "formats/onnx/body.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
+#include "ops/control/control_flow.h"
 
 namespace dwell {
 namespace onnx {
@@ -29,6 +30,7 @@ class Reader {
     body_.add_initializers(proto_, graph_, scope_);
     for (const ValueInfoProto& input : proto_.inputs) add_input(input);
     body_.add_nodes(graph_, scope_);
+    has_bodies_ = std::ranges::any_of(graph_.nodes(), [](const Node& node) { return node.as<ControlFlow>() != nullptr; });
     for (const ValueInfoProto& info : proto_.value_info) check_shape(info);
     add_outputs();
     return std::move(graph_);
@@ -63,7 +65,7 @@ class Reader {
 
   void check_shape(const ValueInfoProto& info) const {
     const Value* value = scope_.find(info.name);
-    if (value == nullptr || !info.shape || !contradicts(*info.shape, *value)) return;
+    if (has_bodies_ || value == nullptr || !info.shape || !contradicts(*info.shape, *value)) return;
     Shape declared;
     for (const auto& [size, name] : *info.shape)
       declared.push_back(size > 0 ? size : new_free_size());
@@ -88,6 +90,8 @@ class Reader {
 
   const GraphProto& proto_;
   Graph graph_;
+  /// Exporters only guess the shapes that come out of a body, so no declaration is then checked.
+  bool has_bodies_ = false;
   BodyReader body_;
   Scope scope_;
 };

@@ -46,39 +46,75 @@ Sequence::Sequence(DType dtype, std::vector<Value*> items)
 }
 
 Sequence::Sequence(const Packed& packed, std::optional<int> rank)
-    : dtype_(packed[kElements]->dtype), packed_(packed), packed_rank_(rank) {}
+    : dtype_(packed[kElements]->dtype), packed_(packed), item_rank_(rank) {}
 
-Sequence Sequence::generate(const Builder& builder, DType dtype, Value* count, const Make& make) {
+Sequence::Sequence(Recipe recipe, int rank)
+    : dtype_(recipe.sources[0]->dtype), recipe_(std::move(recipe)), item_rank_(rank) {}
+
+Sequence Sequence::generate(const Builder& builder, Value* count, std::vector<Value*> sources,
+                            int rank, Make make) {
   // Beyond this a loop is cheaper than the nodes.
   constexpr int64_t kLongestList = 1024;
-  if (const std::optional<int64_t> known = known_position(count); known && *known <= kLongestList) {
-    std::vector<Value*> items;
-    for (int64_t position = 0; position < *known; ++position) {
-      items.push_back(make(builder, std::identity(), builder.constant(make_scalar(position))));
-    }
-    return {dtype, std::move(items)};
+  const std::optional<int64_t> known = known_position(count);
+  if (!known || *known > kLongestList) return {{count, std::move(sources), std::move(make)}, rank};
+  std::vector<Value*> items;
+  for (int64_t position = 0; position < *known; ++position) {
+    items.push_back(make(builder, sources, builder.list({position})));
   }
-  std::optional<int> rank;
-  const std::vector<Value*> lists = add_loop(
-      builder, {.most_turns = count}, [&](Subgraph& body, Value* turn, const auto& /*carried*/) {
-        const Builder inner = builder.in(body.graph());
-        Value* item = make(inner, std::bind_front(&Subgraph::capture, &body), turn);
-        rank = rank_of(*item);
-        LoopTurn result;
-        for (Value* part : pack_item(inner, item)) result.parts.push_back({part});
-        return result;
-      });
-  return {Packed{lists[kElements], lists[kShapes], lists[kCounts]}, rank};
+  return {sources[0]->dtype, std::move(items)};
+}
+
+Sequence Sequence::as_recipe(const Builder& builder) const {
+  if (recipe_) return *this;
+  const std::optional<int> known_rank = rank();
+  if (!known_rank) fail<UnsupportedError>("it reads a sequence that may still be empty");
+  const Packed lists = packed(builder);
+  Value* count = builder.shape_of(lists[kCounts]);
+  Value* shapes = *known_rank > 0
+                      ? builder.reshape_to(lists[kShapes], {count, builder.list({*known_rank})})
+                      : lists[kShapes];
+  const auto make = [is_scalar = *known_rank == 0](
+                        const Builder& inner, std::span<Value* const> sources, Value* position) {
+    const auto pick = [&](Value* list) { return inner.add(Gather(0), {list, position}); };
+    if (is_scalar) return inner.reshape(pick(sources[0]), {});
+    Value* end = pick(sources[3]);
+    Value* begin = inner.combine(Function::sub, end, pick(sources[2]));
+    return inner.reshape_to(inner.add(Slice(), {sources[0], begin, end}),
+                            {inner.reshape(pick(sources[1]), {-1})});
+  };
+  Value* ends = builder.add(Accumulate(), {lists[kCounts]});
+  return {{count, {lists[kElements], shapes, lists[kCounts], ends}, make}, *known_rank};
+}
+
+std::vector<Value*> Sequence::join_each(
+    const Builder& builder, int64_t axis,
+    const std::function<std::vector<Value*>(const Builder&, Value*)>& parts_of) const {
+  const Sequence indexed = as_recipe(builder);
+  const auto read = [&](Subgraph& body, Value* turn, const auto& /*carried*/) {
+    const Builder inner = builder.in(body.graph());
+    Value* item = indexed.captured(std::bind_front(&Subgraph::capture, &body)).at(inner, turn);
+    LoopTurn result;
+    for (Value* part : parts_of(inner, item)) result.parts.push_back({part, {axis}});
+    return result;
+  };
+  return add_loop(builder, {.most_turns = indexed.length(builder)}, read);
 }
 
 std::optional<int> Sequence::rank() const {
-  std::optional<int> rank = packed_rank_;
+  std::optional<int> rank = item_rank_;
   for (const Value* item : items_) rank = common_rank(rank, *item);
   return rank;
 }
 
 Sequence::Packed Sequence::packed(const Builder& builder) const {
   if (packed_) return *packed_;
+  if (recipe_) {
+    const std::vector<Value*> lists = join_each(builder, 0, [](const Builder& inner, Value* item) {
+      const Packed parts = pack_item(inner, item);
+      return std::vector(parts.begin(), parts.end());
+    });
+    return {lists[kElements], lists[kShapes], lists[kCounts]};
+  }
   if (items_.empty()) {
     return {builder.constant(Tensor(dtype_, {0})), builder.list({}), builder.list({})};
   }
@@ -96,10 +132,15 @@ Sequence Sequence::captured(const Capture& capture) const {
   Sequence copy = *this;
   std::ranges::transform(items_, copy.items_.begin(), capture);
   if (copy.packed_) std::ranges::transform(*copy.packed_, copy.packed_->begin(), capture);
+  if (copy.recipe_) {
+    copy.recipe_->count = capture(copy.recipe_->count);
+    std::ranges::transform(copy.recipe_->sources, copy.recipe_->sources.begin(), capture);
+  }
   return copy;
 }
 
 Value* Sequence::length(const Builder& builder) const {
+  if (recipe_) return builder.reshape(recipe_->count, {});
   if (!packed_) return builder.constant(make_scalar<int64_t>(std::ssize(items_)));
   return builder.reshape(builder.shape_of((*packed_)[kCounts]), {});
 }
@@ -135,24 +176,18 @@ Sequence::Packed Sequence::spliced(const Builder& builder, Packed lists, const P
 }
 
 Value* Sequence::at(const Builder& builder, Value* position) const {
-  if (const std::optional<int64_t> known = known_position(position); known && !packed_) {
+  if (const std::optional<int64_t> known = known_position(position); known && is_list()) {
     return items_[normalize_index(*known, std::ssize(items_))];
   }
-  const std::optional<int> item_rank = rank();
-  if (!item_rank) fail<UnsupportedError>("it reads a sequence that may still be empty");
-  const Packed lists = packed(builder);
-  const Place place = locate(builder, lists, position);
-  const auto part = [&](List list) {
-    return builder.add(Slice(), {lists[list], place.begin[list], place.end[list]});
-  };
-  if (*item_rank == 0) return builder.reshape(part(kElements), {});
-  return builder.reshape_to(part(kElements), {builder.reshape(part(kShapes), {*item_rank})});
+  const Sequence indexed = as_recipe(builder);
+  return indexed.recipe_->make(builder, indexed.recipe_->sources,
+                               builder.reshape(builder.cast(position, DType::i64), {1}));
 }
 
 Sequence Sequence::inserted(const Builder& builder, Value* item, Value* position) const {
   const int64_t count = std::ssize(items_);
   const std::optional<int64_t> known = position == nullptr ? count : known_position(position);
-  if (known && !packed_) {
+  if (known && is_list()) {
     std::vector<Value*> items = items_;
     items.insert(items.begin() + (*known == count ? count : normalize_index(*known, count)), item);
     return {dtype_, std::move(items)};
@@ -177,7 +212,7 @@ Sequence Sequence::inserted(const Builder& builder, Value* item, Value* position
 
 Sequence Sequence::erased(const Builder& builder, Value* position) const {
   if (position == nullptr) position = builder.list({-1});
-  if (const std::optional<int64_t> known = known_position(position); known && !packed_) {
+  if (const std::optional<int64_t> known = known_position(position); known && is_list()) {
     std::vector<Value*> items = items_;
     items.erase(items.begin() + normalize_index(*known, std::ssize(items)));
     return {dtype_, std::move(items)};
@@ -188,19 +223,15 @@ Sequence Sequence::erased(const Builder& builder, Value* position) const {
 
 Value* Sequence::joined(const Builder& builder, int64_t axis, bool is_new_axis) const {
   const Shape new_axes = is_new_axis ? Shape{axis} : Shape{};
-  if (!packed_) {
+  if (is_list()) {
     require(!items_.empty(), "the sequence is empty");
     std::vector<Value*> parts;
     for (Value* item : items_) parts.push_back(builder.unsqueeze(item, new_axes));
     return builder.add(Concat(axis), std::move(parts));
   }
-  return add_loop(builder, {.most_turns = length(builder)},
-                  [&](Subgraph& body, Value* turn, const auto& /*carried*/) {
-                    const Builder inner = builder.in(body.graph());
-                    Value* item =
-                        captured(std::bind_front(&Subgraph::capture, &body)).at(inner, turn);
-                    return LoopTurn{.parts = {{inner.unsqueeze(item, new_axes), {axis}}}};
-                  })[0];
+  return join_each(builder, axis, [&](const Builder& inner, Value* item) {
+    return std::vector{inner.unsqueeze(item, new_axes)};
+  })[0];
 }
 
 }  // namespace dwell::onnx

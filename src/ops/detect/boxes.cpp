@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/interruption.h"
 #include "ops/folding.h"
 #include "ops/rules.h"
 
@@ -44,6 +45,11 @@ bool KeptBoxes::admit(const Box& box, int64_t cluster) {
   count_folding(kLoopStepCost * static_cast<double>(count));
   comparisons_ += static_cast<double>(count);
   MemoryLimit::check_work(kLoopStepCost * comparisons_);
+  constexpr double kComparisonsPerPoll = 1e5;
+  if (comparisons_ >= next_poll_) {
+    next_poll_ = comparisons_ + kComparisonsPerPoll;
+    Interruption::poll();
+  }
   if (std::ranges::any_of(groups, [&](const Group& group) { return hides(group, box); })) {
     return false;
   }

@@ -46,6 +46,7 @@ class KeptBoxes {
   float highest_overlap_;
   std::vector<Cluster> clusters_;
   double comparisons_ = 0;
+  double next_poll_ = 0;
 };
 
 }  // namespace dwell

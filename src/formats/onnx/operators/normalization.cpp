@@ -86,8 +86,8 @@ Value* layer_normalization(Translation& node) {
   Value* x = node.input(0);
   LayerNorm op = norm_from(node, node.attributes.integer("axis").value_or(-1));
   op.centres = kCentres;
-  const int axis = normalize_axis(op.axis, rank_of(*x));
-  if (node.output_count > 1) node.further_outputs = statistics(node, op, axes_from(axis, *x));
+  const auto axis = [&] { return normalize_axis(op.axis, rank_of(*x)); };
+  if (node.output_count > 1) node.further_outputs = statistics(node, op, axes_from(axis(), *x));
 
   Value* scale = node.input(1);
   Value* shift = node.optional_input(2);
@@ -96,7 +96,8 @@ Value* layer_normalization(Translation& node) {
     const auto fits = [](int64_t own, int64_t row) {
       return own == row || (own > 1 && is_free(row));
     };
-    return std::ranges::equal(factors->shape, std::span(x->shape).subspan(axis), fits);
+    return x->has_shape &&
+           std::ranges::equal(factors->shape, std::span(x->shape).subspan(axis()), fits);
   };
   if (is_row(scale) && (shift == nullptr || is_row(shift))) return node.add(op, {x, scale, shift});
   Value* y = node.combine(Function::mul, node.add(op, {x}), scale);

@@ -6,6 +6,7 @@
 #include "ops/math/accumulate.h"
 #include "ops/rules.h"
 #include "ops/shape/gather.h"
+#include "ops/shape/reshape.h"
 #include "ops/shape/slice.h"
 
 namespace dwell::onnx {
@@ -38,47 +39,55 @@ Value* concat(Translation& node) {
   return node.sequence().joined(node, axis, node.attributes.flag("new_axis"));
 }
 
+/// Pieces of one element each.
+Sequence unbind(Translation& node, Value* x, int axis, bool keeps_axis) {
+  const auto make = [=](const Builder& builder, std::span<Value* const> sources, Value* position) {
+    return builder.move(Gather(axis),
+                        {sources[0], keeps_axis ? position : builder.reshape(position, {})});
+  };
+  return Sequence::generate(node, node.size_along(x, axis), {x}, x->rank() - (keeps_axis ? 0 : 1),
+                            make);
+}
+
 /// `split` is the size of every piece but the last, or a list of all sizes.
 Value* split_to_sequence(Translation& node) {
   Value* x = node.input(0);
   const int axis = normalize_axis(node.attributes.integer("axis").value_or(0), rank_of(*x));
-  const bool keeps_axis = node.attributes.flag("keepdims", true);
-  Value* total = node.size_along(x, axis);
+  const bool is_asked_to_keep = node.attributes.flag("keepdims", true);
   Value* split = node.optional_input(1);
-  if (split == nullptr) {
-    return node.give(Sequence::generate(
-        node, x->dtype, total, [&](const Builder& builder, const auto& capture, Value* position) {
-          Value* index = keeps_axis ? builder.reshape(position, {1}) : position;
-          return builder.move(Gather(axis), {capture(x), index});
-        }));
-  }
+  if (split == nullptr) return node.give(unbind(node, x, axis, is_asked_to_keep));
 
   split = node.cast(split, DType::i64);
   const bool is_list = rank_of(*split) > 0;
+  // ONNX Runtime obeys `keepdims` beside one size too, and PyTorch's `unbind` relies on that.
+  const bool keeps_axis = is_asked_to_keep || is_list;
   if (split->constant) {
     const Shape sizes = to_vector<int64_t>(*split->constant);
+    if (!is_list && sizes[0] == 1) return node.give(unbind(node, x, axis, keeps_axis));
     int64_t sum = 0;
     for (const int64_t size : sizes) sum += element_count(std::array{size});
     require(is_list ? may_equal(sum, x->shape[axis]) : sum > 0, "a size of ",
             to_string(std::array{x->shape[axis]}), " does not split into ", to_string(sizes));
   }
-  Value* ends = is_list ? node.precompute(node.add(Accumulate(), {split})) : nullptr;
   Value* count = is_list ? node.shape_of(split) : nullptr;
+  Value* ends = is_list ? node.add(Accumulate(), {split}) : nullptr;
   if (!is_list) {
     Value* spare = node.combine(Function::sub, split, node.list({1}));
-    count = node.combine(Function::div, node.combine(Function::add, total, spare), split);
+    count = node.combine(Function::div,
+                         node.combine(Function::add, node.size_along(x, axis), spare), split);
+    ends = node.combine(Function::add, node.combine(Function::mul, node.count_to(count), split),
+                        split);
   }
-  return node.give(Sequence::generate(
-      node, x->dtype, count, [&](const Builder& builder, const auto& capture, Value* position) {
-        Value* index = builder.reshape(position, {1});
-        Value* size = is_list ? builder.add(Gather(0), {capture(split), index}) : capture(split);
-        Value* end =
-            is_list ? builder.add(Gather(0), {capture(ends), index})
-                    : builder.combine(Function::mul, size,
-                                      builder.combine(Function::add, index, builder.list({1})));
-        Value* begin = builder.combine(Function::sub, end, size);
-        return builder.move(Slice(), {capture(x), begin, end, builder.list({axis})});
-      }));
+  ends = node.precompute(ends);
+  const auto make = [=](const Builder& builder, std::span<Value* const> sources, Value* position) {
+    const auto pick = [&](Value* list) { return builder.add(Gather(0), {list, position}); };
+    Value* piece = builder.move(
+        Slice(), {sources[0], pick(sources[1]), pick(sources[2]), builder.list({axis})});
+    return keeps_axis ? piece : builder.move(Reshape(Reshape::Rule::squeeze, {axis}), {piece});
+  };
+  return node.give(Sequence::generate(node, count,
+                                      {x, node.combine(Function::sub, ends, split), ends},
+                                      x->rank() - (keeps_axis ? 0 : 1), make));
 }
 
 constexpr auto kSequenceOperators = std::to_array<Operator>({
