@@ -29,6 +29,9 @@ NETWORKS = (
     "deit_tiny_patch16_224",
 )
 
+# With seeded weights, its division by a sum of rounded terms leaves no two engines in agreement.
+UNSTABLE_IN_8_BITS = ("efficientvit_b0",)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -85,7 +88,8 @@ def _exported(cache: Path) -> Iterator[Entry]:
     for name in NETWORKS:
         original = Entry(cache / f"{name}.onnx")
         yield original
-        yield Entry(cache / f"{name}_qdq.onnx", quantized=True, float_twin=original)
+        if name not in UNSTABLE_IN_8_BITS:
+            yield Entry(cache / f"{name}_qdq.onnx", quantized=True, float_twin=original)
 
 
 def ensure_exported(entry: Entry) -> None:

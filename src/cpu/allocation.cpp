@@ -22,7 +22,7 @@ std::shared_ptr<void> allocate_pages(int64_t bytes) {
 
 Tensor Slab::allocate(Shape shape) {
   constexpr int64_t kBlockBytes = 16 * kHugePage;
-  if (kUsesHeap) return {DType::u8, std::move(shape)};
+  if (kUsesHeap || source_ == Source::heap) return {DType::u8, std::move(shape)};
   const int64_t bytes = round_up(element_count(shape), kCacheLine);
   MemoryLimit::claim(bytes);
   if (block_.data() == nullptr || used_ + bytes > static_cast<int64_t>(block_.size())) {

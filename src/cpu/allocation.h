@@ -17,10 +17,16 @@ std::shared_ptr<void> allocate_pages(int64_t bytes);
 /// form one stream, which a layer can prefetch for the next.
 class Slab {
  public:
+  /// The heap suits weights that go soon, as a large block lives as long as any part of it.
+  enum class Source : uint8_t { pages, heap };
+
+  explicit Slab(Source source = Source::pages) : source_(source) {}
+
   /// Uninitialised bytes, aligned to a cache line.
   Tensor allocate(Shape shape);
 
  private:
+  Source source_;
   Tensor block_;
   int64_t used_ = 0;
 };

@@ -21,7 +21,10 @@ Tensor Context::find_or_pack(const Node& node, Shape form,
     const void*& address = identity.at(index++);
     if (input == nullptr || !input->constant) continue;
     // No later plan could find the entry, which would stay for as long as the model.
-    if (input->is_specialized) return pack(slab_);
+    if (input->is_specialized) {
+      Slab heap(Slab::Source::heap);
+      return pack(heap);
+    }
     address = input->releasable ? input->releasable.get() : input->constant->data();
   }
   auto key =

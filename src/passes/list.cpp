@@ -64,8 +64,11 @@ constexpr std::array kAlgebra = {
 /// the layer before them first, where they cost nothing, and only what is left to the one after.
 constexpr std::array kFusion = {
     Pass{"fold-pads", fold_pads},
+    Pass{"crop-filters", crop_filters},
     Pass{"hoist-strides", hoist_strides},
     Pass{"group-convolutions", group_convolutions},
+    Pass{"fold-output-scales", fold_output_scales},
+    Pass{"merge-branches", merge_branches},
     Pass{"fold-output-scales", fold_output_scales},
     Pass{"enlarge-late", enlarge_late},
     Pass{"add-large-biases-last", add_large_biases_last},

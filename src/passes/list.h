@@ -75,6 +75,8 @@ void fold_residual_gates(Graph& graph);
 
 /// Lets convolutions and pools do the padding of a Pad before them.
 void fold_pads(Graph& graph);
+/// Drops the outer taps of a filter that meet only padding, as a dilated one's do on a small map.
+void crop_filters(Graph& graph);
 /// Moves a stride up to the producers of a result whose other pixels nothing reads.
 void hoist_strides(Graph& graph);
 /// Turns Slices, a convolution of each and their Concat into one convolution in groups.
@@ -83,6 +85,8 @@ void group_convolutions(Graph& graph);
 void order_operands(Graph& graph);
 /// Folds per-channel scales and shifts, such as batch norm, into the convolution before them.
 void fold_output_scales(Graph& graph);
+/// Makes a sum of convolutions and scaled copies of one tensor a single convolution.
+void merge_branches(Graph& graph);
 /// Moves an upsampling or a Pad behind the work on single pixels that follows it.
 void enlarge_late(Graph& graph);
 /// Makes a bias that dwarfs its filter an addition after the convolution.

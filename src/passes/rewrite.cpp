@@ -8,6 +8,7 @@
 #include "ops/known.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell::passes {
 namespace {
@@ -95,6 +96,29 @@ Value* add_twin(Graph& graph, Node& node, std::shared_ptr<const Op> op,
   twin->note = node.note;
   twin->output()->quantization = node.output()->quantization;
   return twin->output();
+}
+
+namespace {
+
+Shape missing_axes(int rank) {
+  return rank == 1 ? Shape{0, 2, 3} : rank == 2 ? Shape{2, 3} : Shape{1};
+}
+
+}  // namespace
+
+Value* rows_as_pixels(Graph& graph, Value* matrices, Node& before) {
+  const int rank = matrices->rank();
+  Value* x = rank < 4 ? add_move(graph, Reshape(Reshape::Rule::unsqueeze, missing_axes(rank)),
+                                 {matrices}, before)
+                      : matrices;
+  return rank > 2 ? add_move(graph, Transpose({0, 3, 1, 2}), {x}, before) : x;
+}
+
+Value* pixels_as_rows(Graph& graph, Value* images, int rank, Node& before) {
+  Value* y = rank > 2 ? add_move(graph, Transpose({0, 2, 3, 1}), {images}, before) : images;
+  return rank < 4
+             ? add_move(graph, Reshape(Reshape::Rule::squeeze, missing_axes(rank)), {y}, before)
+             : y;
 }
 
 Value* add_integers(Graph& graph, const Shape& elements) {

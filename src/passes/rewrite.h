@@ -55,6 +55,11 @@ Value* add_move(Graph& graph, Kind op, std::vector<Value*> inputs, Node& before)
 /// Adds a node that does the work of `node` on other inputs, ahead of it.
 Value* add_twin(Graph& graph, Node& node, std::shared_ptr<const Op> op, std::vector<Value*> inputs);
 
+/// Shows a stack of matrices of rank 4 or less as images whose channels are the columns. Beyond
+/// rank 2 the rows become pixels, which is what kernels tile over.
+Value* rows_as_pixels(Graph& graph, Value* matrices, Node& before);
+Value* pixels_as_rows(Graph& graph, Value* images, int rank, Node& before);
+
 Value* add_integers(Graph& graph, const Shape& elements);
 /// The constant scales or sizes of a Resize, for an image with another number of channels.
 Value* resize_parameters(Graph& graph, const Node& resize, int64_t channels);

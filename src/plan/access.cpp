@@ -18,13 +18,14 @@ bool Need::is_met_by(const Descriptor& tensor) const {
     case Access::any: return true;
     case Access::strided: return tensor.block == 1;
     case Access::pitched: return tensor.fits(layout_for(tensor.shape)) && !repeats_elements(tensor);
+    case Access::planar:
     case Access::dense: return tensor.is_dense(layout_for(tensor.shape));
   }
   return false;
 }
 
 Layout Need::layout_for(std::span<const int64_t> shape) const {
-  if (shape.size() != 4) return Layout::planar;
+  if (shape.size() != 4 || access == Access::planar) return Layout::planar;
   return access == Access::strided && layout != Layout::planar ? Layout::channels_last : layout;
 }
 

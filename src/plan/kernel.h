@@ -28,6 +28,7 @@ enum class Access : uint8_t {
   strided,  ///< with any pitches, but not blocked
   pitched,  ///< so that it `fits` the layout
   dense,    ///< so that it `is_dense` in the layout
+  planar,   ///< dense and planar, whatever the layout
 };
 
 /// The refusal of a kernel that is for another operator. A `std::string` would put an initializer

@@ -85,7 +85,7 @@ std::optional<Descriptor> expanded(const Descriptor& tensor, const Shape& shape)
     if (tensor.shape[axis - added] == shape[axis]) pitches[axis] = result->pitches[axis - added];
   }
   result->shape = shape;
-  result->pitches = std::move(pitches);
+  result->pitches = pitches;
   return result;
 }
 

@@ -15,6 +15,7 @@ namespace {
 void list_nodes(Plan& plan, const Kernel& kernel) {
   const auto describe = [](const std::vector<Value*>& values) {
     std::vector<Descriptor> tensors;
+    tensors.reserve(values.size());
     for (const Value* value : values) {
       tensors.push_back(value != nullptr
                             ? Descriptor::dense(value->dtype, value->shape, Layout::planar)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "cpu/harness.h"
 #include "cpu/random_conv.h"
+#include "ops/nn/conv.h"
 #include "support/cases.h"
 
 namespace dwell::test {
@@ -44,7 +45,7 @@ ConvCase dense(DType dtype, Random& random) {
 }
 
 ConvCase tuned_depthwise(DType dtype, Random& random) {
-  const int64_t size = random.pick({3, 5});
+  const int64_t size = random.pick({3, 5, 7});
   const WindowAxis columns{size, random.integer(1, 2), 1, random.integer(0, size / 2),
                            random.integer(0, size / 2)};
   return {.dtype = dtype,
@@ -82,8 +83,8 @@ TEST_P(ConvKernels, DenseGroupedAndTransposed) {
 }
 
 TEST_P(ConvKernels, TunedDepthwise) {
-  const KernelNames ran = check(40, tuned_depthwise, 12);
-  for (const char* window : {"3s1", "3s2", "5s1", "5s2"}) {
+  const KernelNames ran = check(60, tuned_depthwise, 30);
+  for (const char* window : {"3s1", "3s2", "5s1", "5s2", "7s1", "7s2"}) {
     EXPECT_TRUE(covers(ran, family(std::string("depthwise") + window)));
   }
 }
@@ -95,13 +96,26 @@ TEST_P(ConvKernels, AnyDepthwise) {
 INSTANTIATE_TEST_SUITE_P(Types, ConvKernels, ::testing::Values(DType::f32, DType::u8),
                          [](const auto& test) { return std::string(name_of(test.param)); });
 
-TEST(ConvKernelsFloat, WideDepthwise) {
-  const auto describe = [](Random& random) {
-    const WindowAxis columns{7, 1, 1, random.integer(0, 3), random.integer(0, 3)};
-    return ConvCase{.groups = random.integer(1, 40),
-                    .axes = {random.chance() ? columns : random_axis(random), columns}};
-  };
-  EXPECT_TRUE(covers(check_many(7, 20, describe), "depthwise7s1_f32"));
+TEST(ConvKernelsFloat, FedWeightsAndBiases) {
+  Random random(12);
+  KernelNames ran;
+  for (int trial = 0; trial < cases(40); ++trial) {
+    const Graph constant =
+        make_conv(random.pick({dense, pointwise, any_depthwise})(DType::f32, random), random);
+    const Node& conv = constant.nodes().front();
+    Graph graph;
+    std::vector<Value*> inputs;
+    for (const Value* input : conv.inputs) {
+      const bool is_fed =
+          inputs.size() == Conv::kWeights || (inputs.size() == Conv::kBias && random.chance());
+      inputs.push_back(input == nullptr ? nullptr
+                       : is_fed         ? graph.add_input("", DType::f32, input->shape)
+                                        : graph.add_twin(*input));
+    }
+    graph.add_twin(conv, inputs);
+    ran.merge(check_kernels(graph, random));
+  }
+  EXPECT_TRUE(covers(ran, "fed_conv"));
 }
 
 ConvCase dense_3x3(Random& random) {

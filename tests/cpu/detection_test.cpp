@@ -65,7 +65,14 @@ TEST(Masks, MatchTheReference) {
         break;
       case 1: graph.add(Where(), {operand(DType::boolean), operand(dtype), operand(dtype)}); break;
       case 2: graph.add(Cast(DType::boolean), {operand(dtype)}); break;
-      default: graph.add(Cast(dtype), {operand(DType::boolean)});
+      default:
+        if (random.chance()) {
+          graph.add(Cast(dtype), {operand(random.pick({DType::boolean, DType::u8}))});
+        } else {
+          const DType from = random.pick({DType::i32, DType::i64});
+          graph.add(Cast(random.pick({DType::f32, from == DType::i32 ? DType::i64 : DType::i32})),
+                    {operand(from)});
+        }
     }
     EXPECT_TRUE(covers(check_kernels(graph, random, {.tolerance = 0, .inputs = inputs}), "mask"));
   }

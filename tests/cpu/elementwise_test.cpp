@@ -129,13 +129,16 @@ TEST(Elementwise, ApproximateFunctions) {
   }
 }
 
-TEST(Elementwise, SquaresExactly) {
+TEST(Elementwise, SquaresAndCubesExactly) {
   Random random(9);
-  Graph graph;
-  graph.add(binary(Function::pow), {graph.add_input("x", DType::f32, {1, 37, 3, 5}),
-                                    graph.add_constant(make_scalar(2.F))});
-  const Tensor x = cast(random.integers(DType::i32, {1, 37, 3, 5}, -4000, 4000), DType::f32);
-  EXPECT_TRUE(covers(check_kernels(graph, random, {.tolerance = 0, .inputs = {x}}), "elementwise"));
+  for (const float exponent : {2.F, 3.F}) {
+    Graph graph;
+    graph.add(binary(Function::pow), {graph.add_input("x", DType::f32, {1, 37, 3, 5}),
+                                      graph.add_constant(make_scalar(exponent))});
+    const Tensor x = cast(random.integers(DType::i32, {1, 37, 3, 5}, -250, 250), DType::f32);
+    EXPECT_TRUE(
+        covers(check_kernels(graph, random, {.tolerance = 0, .inputs = {x}}), "elementwise"));
+  }
 }
 
 TEST(Elementwise, SaturatesFarFromZero) {

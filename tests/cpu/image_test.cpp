@@ -90,6 +90,24 @@ TEST(Pad, PadsAndCropsWithAConstant) {
   EXPECT_TRUE(covers(ran, "pad"));
 }
 
+TEST(Pad, RepeatsRowsAndColumns) {
+  using enum Pad::Mode;
+  Random random(13);
+  KernelNames ran;
+  for (int round = 0; round < cases(80); ++round) {
+    const Shape shape = random_image(random, 5, 9);
+    Shape pads(8);
+    for (const int axis : {2, 3, 6, 7}) pads[axis] = random.integer(0, shape[axis % 4] - 1);
+    Pad pad;
+    pad.mode = random.pick({edge, reflect, symmetric, wrap});
+    Graph graph;
+    Value* x = graph.add_input("x", random.pick({DType::f32, DType::u8}), shape);
+    graph.add(pad, {x, graph.add_constant(make_tensor(pads))});
+    ran.merge(check_kernels(graph, random, {.tolerance = 0}));
+  }
+  EXPECT_TRUE(covers(ran, "pad"));
+}
+
 TEST(Gather, PicksChannels) {
   Random random(4);
   KernelNames ran;

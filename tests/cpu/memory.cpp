@@ -56,7 +56,7 @@ Descriptor random_descriptor(DType dtype, const Shape& shape, const Need& need, 
   Descriptor result = Descriptor::dense(dtype, shape, layout);
   if (!is_view) return need.tidy(result);
   result.offset = random.integer(1, 20);
-  if (need.access == Access::dense) return need.tidy(result);
+  if (need.access == Access::dense || need.access == Access::planar) return need.tidy(result);
 
   std::vector<int> order = axis_order(shape.size(), layout);
   if (is_free && order.size() > 1 && random.chance(0.3)) {

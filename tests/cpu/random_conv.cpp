@@ -89,7 +89,7 @@ Graph make_conv(const ConvCase& conv, Random& random) {
   op.dequantizes = conv.dequantizes;
   Shape image = {random.pick({1, 1, 2}), 0, random.integer(1, 6),
                  random.integer(1, conv.transposed ? 9 : 23)};
-  if (conv.fully_connected) image = {random.integer(2, 20), 0, 1, 1};
+  if (conv.fully_connected) image = {random.integer(2, 20), 0, 1, random.pick({1, 1, 2, 7})};
   for (size_t axis = 0; axis < 2; ++axis) {
     const WindowAxis& window = conv.axes.at(axis);
     const int64_t pads = window.pad_begin + window.pad_end;

@@ -62,8 +62,9 @@ TEST(Recurrent, MatchesTheReference) {
     op.direction = random.pick({forward, backward, both});
     op.resets_early = op.cell == gru && random.chance();
     const int64_t steps = random.integer(1, 7);
-    const int64_t sequences = random.integer(1, 5);
     const int64_t units = random.integer(1, round % 4 == 0 ? 100 : 20);
+    // The tolerance goes by the largest result, and among only two or three all may have cancelled.
+    const int64_t sequences = std::max(random.integer(1, 5), ceil_div(6, units));
     const int64_t sums = op.gates() * units;
     Graph graph;
     const auto perhaps = [&](Tensor tensor) {

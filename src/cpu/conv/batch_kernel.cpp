@@ -1,5 +1,6 @@
 // A chain takes one image at a time, so a fully connected layer would read its weights again for
-// each. This kernel hands the batch to a pointwise kernel as one row of pixels.
+// each, and so would a linear layer on short rows of tokens. This kernel hands the batch to a
+// pointwise kernel as one image.
 #include <list>
 
 #include "cpu/conv/kernels.h"
@@ -7,11 +8,12 @@
 namespace dwell::cpu {
 namespace {
 
-/// A twin of a call in which [N, C, 1, 1] tensors are [1, C, 1, N], and the task that runs it.
-class BatchAsRow final : public Task {
+/// A twin of a call in which [N, C, 1, W] tensors are [1, C, N, W], or [1, C, 1, N] if W is 1, and
+/// the task that runs it.
+class BatchAsImage final : public Task {
  public:
-  BatchAsRow(const Call& call, const Kernel& pointwise, Context& context)
-      : node_(*call.node), call_(call) {
+  BatchAsImage(const Call& call, const Kernel& pointwise, Context& context)
+      : node_(*call.node), call_(call), batch_axis_(call.outputs[0].shape[3] == 1 ? 3 : 2) {
     call_.kernel = &pointwise;
     call_.node = &node_;
     turn(node_.outputs[0], call_.outputs[0]);
@@ -30,13 +32,14 @@ class BatchAsRow final : public Task {
     if (value->rank() != 4) return;
     value = &values_.emplace_back(*value);
     for (int64_t* axes : {value->shape.data(), tensor.shape.data(), tensor.pitches.data()}) {
-      std::swap(axes[0], axes[3]);
+      std::swap(axes[0], axes[batch_axis_]);
     }
   }
 
   std::list<Value> values_;
   Node node_;
   Call call_;
+  int batch_axis_;
   std::unique_ptr<Task> task_;
 };
 
@@ -47,18 +50,22 @@ class BatchKernel final : public Kernel {
 
   std::optional<std::string> refusal(const Request& request) const override {
     const Shape& shape = request.node.output()->shape;
-    if (shape[0] == 1 || shape[2] != 1 || shape[3] != 1) return kOtherOperator;
+    constexpr int64_t kLongRow = 64;
+    if (shape[0] == 1 || shape[2] != 1 || shape[3] >= kLongRow) return kOtherOperator;
     return pointwise_.refusal(request);
   }
   /// A lone pixel waits for the weights, and takes several times as long as one of a tile.
-  double cost(const Request& request) const override { return pointwise_.cost(request) / 4; }
+  double cost(const Request& request) const override {
+    const auto pixels = static_cast<double>(request.node.output()->shape[3]);
+    return pointwise_.cost(request) * pixels / (pixels + 3);
+  }
   Access reads(const Request& request, int input) const override {
     return pointwise_.reads(request, input);
   }
   bool lowers_precision() const override { return pointwise_.lowers_precision(); }
 
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
-    return std::make_unique<BatchAsRow>(call, pointwise_, context);
+    return std::make_unique<BatchAsImage>(call, pointwise_, context);
   }
 
  private:

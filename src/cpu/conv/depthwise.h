@@ -63,12 +63,16 @@ struct DepthwiseRow {
 using DepthwiseRows = std::span<const DepthwiseRow>;
 using DepthwiseRoutine = void (*)(DepthwiseRows);
 
+/// For one width of filter and stride. It needs each output's middle tap inside the image.
+struct TunedDepthwise {
+  int taps;
+  int stride;
+  DepthwiseRoutine routine;
+};
+
 struct DepthwiseRoutines {
   DepthwiseRoutine general;
-  /// [3 or 5 taps][stride 1 or 2]. These need each output's middle tap inside the image.
-  DepthwiseRoutine tuned[2][2];
-  /// The same for 7 taps at stride 1, if there is one.
-  DepthwiseRoutine wide = nullptr;
+  TunedDepthwise tuned[6];
   /// In float, takes the place of the general one for more than `kLongestPlainSum` taps.
   DepthwiseRoutine long_sums = nullptr;
 };

@@ -56,9 +56,16 @@ void cover_rows(DepthwiseRows rows) {
 template <template <int, int, int> class Tile, int... kSizes>
 DepthwiseRoutines depthwise_routines() {
   // The general routine shares no loads between columns, and gains little from wide tiles.
-  return {cover_rows<Tile, kAny, kAny, std::min(4, std::max({kSizes...})), 1>,
-          {{cover_rows<Tile, 3, 1, kSizes...>, cover_rows<Tile, 3, 2, kSizes...>},
-           {cover_rows<Tile, 5, 1, kSizes...>, cover_rows<Tile, 5, 2, kSizes...>}}};
+  constexpr int kWidest = std::max({kSizes...});
+  // Seven taps are rare, so they get fewer sizes of tile.
+  constexpr int kHalf = std::max(kWidest / 2, 2);
+  return {cover_rows<Tile, kAny, kAny, std::min(4, kWidest), 1>,
+          {{3, 1, cover_rows<Tile, 3, 1, kSizes...>},
+           {3, 2, cover_rows<Tile, 3, 2, kSizes...>},
+           {5, 1, cover_rows<Tile, 5, 1, kSizes...>},
+           {5, 2, cover_rows<Tile, 5, 2, kSizes...>},
+           {7, 1, cover_rows<Tile, 7, 1, kWidest, kHalf, 1>},
+           {7, 2, cover_rows<Tile, 7, 2, kHalf, 1>}}};
 }
 
 }  // namespace DWELL_TARGET

@@ -101,9 +101,6 @@ struct LongTile {
 template <int... kSizes>
 DepthwiseRoutines float_routines() {
   DepthwiseRoutines routines = depthwise_routines<FloatTile, kSizes...>();
-  // Seven taps are rare, so they get fewer sizes of tile.
-  constexpr int kWidest = std::max({kSizes...});
-  routines.wide = cover_rows<FloatTile, 7, 1, kWidest, kWidest / 2, 1>;
   routines.long_sums = cover_rows<LongTile, kAny, kAny, 4, 1>;
   return routines;
 }

@@ -55,7 +55,9 @@ class DepthwiseKernel final : public ConvKernel {
       const auto [per_tap, per_load] = byte_costs(target.byte_product);
       per_vector = groups * ((columns * per_tap) + (loaded * per_load)) + 1;
     }
-    const double repeating = geometry.outputs > 1 ? rows * static_cast<double>(channels) : 0;
+    const double repeating = geometry.outputs > 1 ? rows * static_cast<double>(channels) /
+                                                        (geometry.outputs == 2 ? 4 : 1)
+                                                  : 0;
     return pixel_cost(request, (vectors * per_vector) + repeating);
   }
 
@@ -91,14 +93,9 @@ class DepthwiseKernel final : public ConvKernel {
 
 void add_depthwise_kernels(KernelList& list, const TargetSet& targets) {
   const auto add = [&](Target target, DType dtype, const DepthwiseRoutines& routines) {
-    for (const int64_t taps : {3, 5}) {
-      for (const int64_t stride : {1, 2}) {
-        list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{taps, stride},
-                                                         routines.tuned[taps / 5][stride - 1]));
-      }
-    }
-    if (routines.wide != nullptr) {
-      list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{7, 1}, routines.wide));
+    for (const auto& [taps, stride, routine] : routines.tuned) {
+      list.push_back(
+          std::make_unique<DepthwiseKernel>(target, dtype, Tuning{taps, stride}, routine));
     }
     if (routines.long_sums != nullptr) {
       list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{.has_long_sums = true},

@@ -12,6 +12,14 @@ namespace {
 
 constexpr int64_t kBatchRows = 8;
 
+template <class T>
+void double_each(const std::byte* from, int64_t count, std::byte* to) {
+  const auto* __restrict source = reinterpret_cast<const T*>(from);
+  auto* __restrict twice = reinterpret_cast<T*>(to);
+  for (int64_t index = 0; index < count; ++index)
+    twice[2 * index] = twice[(2 * index) + 1] = source[index];
+}
+
 class DepthwiseStage final : public Stage {
  public:
   DepthwiseStage(const Call& call, Target target, DepthwiseRoutine routine, Context& context)
@@ -126,6 +134,18 @@ class DepthwiseStage final : public Stage {
   /// With a depth multiplier, copies a row so that each output channel has an input of its own.
   Line repeat_channels(const Rows& input, int64_t y, Interval channels, std::byte* to) const {
     const int64_t pitch = channels.size() * element_bytes_;
+    const Interval sources = {channels.begin / 2, channels.end / 2};
+    if (geometry_.outputs == 2 && channels.begin % 2 == 0 &&
+        input.adjacent_end(sources) == sources.end) {
+      const auto repeat = element_bytes_ == 4 ? double_each<float> : double_each<uint8_t>;
+      const int64_t width = geometry_.columns.input_size;
+      const int64_t together = 2 * input.pixel_pitch == pitch ? width : 1;
+      for (int64_t x = 0; x < width; x += together) {
+        repeat(input.at(y, sources.begin) + (x * input.pixel_pitch), together * sources.size(),
+               to + (x * pitch));
+      }
+      return {to, pitch};
+    }
     for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
       const std::byte* from = input.at(y, channel / geometry_.outputs);
       std::byte* column = to + ((channel - channels.begin) * element_bytes_);

@@ -9,7 +9,10 @@ void add_matrix_kernels(KernelList& list, const TargetSet& targets);
 void add_winograd_kernels(KernelList& list, const TargetSet& targets);
 void add_depthwise_kernels(KernelList& list, const TargetSet& targets);
 
-/// For a batch of single pixels. `pointwise` must outlive it.
+/// For weights that a run computes. It hands them to the kernels that are listed so far.
+void add_fed_kernel(KernelList& list);
+
+/// For a batch of single pixels or short rows. `pointwise` must outlive it.
 std::unique_ptr<Kernel> make_batch_kernel(std::string name, const Kernel& pointwise);
 
 /// What the convolution kernels share.

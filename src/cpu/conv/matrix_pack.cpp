@@ -116,7 +116,11 @@ void make_weights_releasable(Graph& graph) {
     if (node.as<Conv>() == nullptr) continue;
     Value& weights = *node.inputs[Conv::kWeights];
     const auto is_weights = [](size_t input) { return input == Conv::kWeights; };
-    const auto is_conv = [](const Node* user) { return user->as<Conv>() != nullptr; };
+    const auto is_conv = [](const Node* user) {
+      // With a fed bias, each run packs them anew.
+      const Value* bias = user->input(Conv::kBias);
+      return user->as<Conv>() != nullptr && (bias == nullptr || bias->constant);
+    };
     if (!weights.constant || weights.releasable || weights.is_output ||
         weights.constant->byte_size() < kLeastBytes ||
         !std::ranges::all_of(weights.users, is_conv) ||

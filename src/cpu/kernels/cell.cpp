@@ -37,8 +37,9 @@ void Cell::compute(Matrix result, int width_in_gates, std::initializer_list<Inst
   std::ranges::transform(operands, streams.begin(), [](Matrix operand) {
     return Stream{operand.data, operand.row_pitch, sizeof(float)};
   });
-  formula({steps.begin(), std::ssize(steps), kFloats.data()},
-          {streams.data(), result.data, result.row_pitch, sequences, width_in_gates * units});
+  routines.formula(
+      {steps.begin(), std::ssize(steps), kFloats.data()},
+      {streams.data(), result.data, result.row_pitch, sequences, width_in_gates * units});
 }
 
 void Cell::step_gru(Matrix projections) const {
@@ -61,15 +62,13 @@ void Cell::step_gru(Matrix projections) const {
 }
 
 void Cell::step_lstm(Matrix projections) const {
-  const Matrix input = gates;
-  const Matrix output = gate(gates, 1);
-  const Matrix kept = gate(gates, 2);
-  const Matrix fresh = gate(gates, 3);
   for (int index = 0; index < 4; ++index) multiply(hidden, index);
-  compute(gates, 3, {kAdd, kSigmoid}, {gates, projections});
-  compute(fresh, 1, {kAdd, kTanh, kMul}, {fresh, gate(projections, 3), input});
-  compute(memory, 1, {kMul, kAdd}, {memory, kept, fresh});
-  compute(hidden, 1, {kTanh, kMul}, {memory, output});
+  for (int64_t sequence = 0; sequence < sequences; ++sequence) {
+    const auto row = [&](Matrix matrix) {
+      return reinterpret_cast<float*>(matrix.from_row(sequence).data);
+    };
+    routines.lstm(row(gates), row(projections), units, row(memory), row(hidden));
+  }
 }
 
 }  // namespace dwell::cpu

@@ -9,12 +9,25 @@
 
 namespace dwell::cpu {
 
+/// Finishes one step of an LSTM for one sequence. The gates and their projections come in the order
+/// input, output, forget and cell.
+using LstmRoutine = void (*)(const float* gates, const float* projections, int64_t units,
+                             float* memory, float* hidden);
+
+template <Target>
+LstmRoutine lstm_routine();
+
+struct CellRoutines {
+  FormulaRoutine formula;
+  LstmRoutine lstm;
+};
+
 /// Each matrix has a row for each sequence.
 struct Cell {
   const Recurrent& op;
   /// Multiplies a state by the weights of one gate.
   const Product& product;
-  FormulaRoutine formula;
+  CellRoutines routines;
   int64_t units;
   int64_t sequences;
   /// Packed, gate after gate.

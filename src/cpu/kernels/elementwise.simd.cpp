@@ -114,8 +114,8 @@ DWELL_INLINE void store(const Panel& panel, const Encoding encoding, const Place
   }
 }
 
-DWELL_INLINE bool is_square(F exponents) {
-  V::I others = exponents != 2.F;
+DWELL_INLINE bool are_all(F values, float number) {
+  V::I others = values != number;
   fold_lanes(others, [](V::I a, V::I b) DWELL_LAMBDA { return a | b; });
   return others[0] == 0;
 }
@@ -141,11 +141,13 @@ DWELL_INLINE bool is_square(F exponents) {
       case Function::ceil: each_lane([](float a, int) { return __builtin_ceilf(a); }); break;
       case Function::round: each_lane([](float a, int) { return __builtin_rintf(a); }); break;
       default:
-        if (is_square(operand.vectors[i])) {
+        if (are_all(operand.vectors[i], 2)) {
           x *= x;
-          break;
+        } else if (are_all(operand.vectors[i], 3)) {
+          x *= x * x;
+        } else {
+          each_lane([&](float a, int lane) { return __builtin_powf(a, operand.vectors[i][lane]); });
         }
-        each_lane([&](float a, int lane) { return __builtin_powf(a, operand.vectors[i][lane]); });
     }
   }
 }

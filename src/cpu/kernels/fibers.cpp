@@ -37,7 +37,8 @@ class FiberTask final : public Task {
     fibers_ = take_innermost(outer_, 2);
     if (fibers_.size == 1) fibers_.pitches = elements();
 
-    goes_along_ = work_.along && fiber_.pitches == elements() &&
+    goes_along_ = work_.along && fiber_.pitches[kInput] == bytes_of(input_) &&
+                  (reduces || fiber_.pitches[kOutput] == bytes_of(output_)) &&
                   (fiber_.size >= kLongFiber || fibers_.size < kFewFibers);
     const int64_t fitting = kBundleBytes / std::max<int64_t>(fiber_.size * bytes_of(input_), 1);
     const int64_t step = goes_along_ ? 1 : kCacheLine / bytes_of(input_);

@@ -32,7 +32,8 @@ struct FiberWork {
   Interval axes;
   /// Gets adjacent fibers: both pitches are an element.
   BundleRoutine across;
-  /// If there is one, it gets long contiguous fibers: both steps are an element.
+  /// If there is one, it gets long contiguous fibers: the input's step is an element, and so is
+  /// that of an output of the same shape.
   BundleRoutine along;
   double cycles = 0;
 };

@@ -29,6 +29,7 @@ class IndexedTask final : public Task {
     size_ = table_.shape[along];
     index_pitch_ = table_.pitches[along] * element_;
     std::vector<AxisLoop> loops;
+    loops.reserve(indices.shape.size());
     for (int axis = 0; axis < std::ssize(indices.shape); ++axis) {
       loops.push_back({indices.shape[axis],
                        {indices.pitches[axis] * static_cast<int64_t>(size_of(indices.dtype)),

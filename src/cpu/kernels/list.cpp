@@ -23,8 +23,10 @@ namespace dwell::cpu {
 KernelList make_kernels(const TargetSet& targets) {
   KernelList kernels;
   add_matrix_kernels(kernels, targets);
-  add_winograd_kernels(kernels, targets);
   add_depthwise_kernels(kernels, targets);
+  // Transforming filters for Winograd's method is too slow to repeat in each run.
+  add_fed_kernel(kernels);
+  add_winograd_kernels(kernels, targets);
   add_mean_kernels(kernels, targets);
   add_copy_kernels(kernels, targets);
   add_elementwise_kernels(kernels, targets);

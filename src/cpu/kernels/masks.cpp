@@ -108,7 +108,13 @@ PanelRoutine routine_for(const Node& node) {
   if (to == DType::boolean) {
     return by_type(from, []<class T>(T) -> PanelRoutine { return map_panel<uint8_t, IsTrue, T>; });
   }
-  if (from != DType::boolean) return nullptr;
+  if (from == DType::i32 && to == DType::i64) return map_panel<int64_t, std::identity, int32_t>;
+  if (from == DType::i64 && to == DType::i32) return map_panel<int32_t, std::identity, int64_t>;
+  if (to == DType::f32) {
+    return by_type(from,
+                   []<class T>(T) -> PanelRoutine { return map_panel<float, std::identity, T>; });
+  }
+  if (from != DType::boolean && from != DType::u8) return nullptr;
   return by_type(to,
                  []<class T>(T) -> PanelRoutine { return map_panel<T, std::identity, uint8_t>; });
 }

@@ -1,5 +1,5 @@
-// Comparisons, selections and casts of booleans, as maps. Memory bounds them, so their loops are
-// compiled once, for the baseline's vectors.
+// Comparisons, selections and the casts that cannot saturate, as maps. Memory bounds them, so their
+// loops are compiled once, for the baseline's vectors.
 #pragma once
 
 #include "cpu/kernel.h"

@@ -14,7 +14,8 @@ class MeanStage final : public Stage {
   MeanStage(const Node& node, const MeanRoutines& routines)
       : routines_(routines),
         shape_(node.inputs[0]->shape),
-        quantized_(node.output()->dtype == DType::u8) {
+        quantized_(node.output()->dtype == DType::u8),
+        divisor_(node.as<Reduce>()->kind == Reduce::Kind::mean ? static_cast<float>(pixels()) : 1) {
     if (!quantized_) return;
     const Quantization& input = *node.inputs[0]->quantization;
     const Quantization& output = *node.output()->quantization;
@@ -43,7 +44,7 @@ class MeanStage final : public Stage {
                              static_cast<int>(run.size())};
       std::byte* means = output.at(0, run.begin);
       if (!quantized_) {
-        routines_.finish_floats(sums, static_cast<float>(pixels()), means);
+        routines_.finish_floats(sums, divisor_, means);
       } else if (pixels() <= kMostBytesInASum) {
         routines_.finish_bytes(sums, static_cast<int32_t>(offset_), scale_, zero_point_, means);
       } else {
@@ -68,6 +69,7 @@ class MeanStage final : public Stage {
   MeanRoutines routines_;
   Shape shape_;
   bool quantized_;
+  float divisor_;
   float scale_ = 1;
   int64_t offset_ = 0;
   int zero_point_ = 0;
@@ -83,7 +85,8 @@ class MeanKernel final : public StageKernel {
 
   std::optional<std::string> refusal(const Request& request) const override {
     const auto* op = request.node.as<Reduce>();
-    if (op == nullptr || op->kind != Reduce::Kind::mean) return kOtherOperator;
+    if (op == nullptr || (op->kind != Reduce::Kind::mean && op->kind != Reduce::Kind::sum))
+      return kOtherOperator;
     const Value& input = *request.node.inputs[0];
     if (input.dtype != DType::f32 && !(input.dtype == DType::u8 && input.quantization)) {
       return "the input is neither float32 nor quantized";

@@ -1,5 +1,6 @@
-// The mean over rows and columns, as a stage that sums each row. Fused behind its producer, it
-// reads rows that are still in cache; and the order of the sums does not depend on the threads.
+// The mean or the sum over rows and columns, as a stage that sums each row. Fused behind its
+// producer, it reads rows that are still in cache; and the order of the sums does not depend on the
+// threads.
 #pragma once
 
 #include <cstddef>

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/image.h"
 #include "cpu/stage.h"
@@ -36,6 +37,9 @@ class PadStage final : public Stage {
         channels_(node, 1),
         rows_(node, 2),
         columns_(node, 3),
+        mode_(node.as<Pad>()->mode),
+        input_rows_(node.inputs[0]->shape[2]),
+        input_width_(node.inputs[0]->shape[3]),
         width_(node.output()->shape[3]),
         filler_(cast(make_tensor(std::vector(node.output()->shape[1], node.as<Pad>()->fill)),
                      node.output()->dtype)) {}
@@ -51,41 +55,83 @@ class PadStage final : public Stage {
       } else if (channels.begin < channels_.inside.begin) {
         channels.end = std::min(channels.end, channels_.inside.begin);
       }
-      for (int64_t y = area.rows.begin; y < area.rows.end; ++y) {
-        write_row(inputs[0], output, y, channels);
+      for (Interval rows = area.rows; rows.size() > 0; rows = {rows.end, area.rows.end}) {
+        rows.end = end_of_like_rows(inputs[0], output, rows);
+        write_rows(inputs[0], output, rows, channels);
       }
       left.begin = channels.end;
     }
   }
 
  private:
+  /// Rows of the input go together while they are evenly spaced on both sides.
+  int64_t end_of_like_rows(const Rows& input, const Rows& output, Interval rows) const {
+    if (!rows_.holds(rows.begin) || input.ring > 0 || output.ring > 0) return rows.begin + 1;
+    return std::min(rows.end, rows_.inside.end);
+  }
+
   /// `channels` are all padding or all from the input, and adjacent on both sides.
-  void write_row(const Rows& input, const Rows& output, int64_t y, Interval channels) const {
-    const auto write = [&](Interval columns, const std::byte* from, int64_t pitch) {
-      CopyBox box{.columns = {columns.size(), pitch, output.pixel_pitch},
+  void write_rows(const Rows& input, const Rows& output, Interval rows, Interval channels) const {
+    const auto write = [&](Interval columns, const std::byte* from, int64_t row_pitch,
+                           int64_t pitch) {
+      if (columns.size() <= 0) return;
+      CopyBox box{.rows = {rows.size(), row_pitch, output.row_pitch},
+                  .columns = {columns.size(), pitch, output.pixel_pitch},
                   .item_bytes = channels.size() * output.element_bytes};
-      if (pitch == box.item_bytes && output.pixel_pitch == box.item_bytes) {
-        box = {.item_bytes = box.item_bytes * columns.size()};
+      if (columns.size() == 1 ||
+          (pitch == box.item_bytes && output.pixel_pitch == box.item_bytes)) {
+        box = {.columns = box.rows, .item_bytes = box.item_bytes * columns.size()};
       }
-      copy_(box, from, output.at(y, channels.begin) + (columns.begin * output.pixel_pitch));
+      copy_(box, from,
+            output.at(rows.begin, channels.begin) + (columns.begin * output.pixel_pitch));
     };
     const auto* filler = static_cast<const std::byte*>(filler_.data());
-    if (!channels_.holds(channels.begin) || !rows_.holds(y)) return write({0, width_}, filler, 0);
-    const Interval inside = columns_.inside;
-    const std::byte* row = input.at(y - rows_.shift, channels.begin - channels_.shift);
-    write({0, inside.begin}, filler, 0);
-    write(inside, row + ((inside.begin - columns_.shift) * input.pixel_pitch), input.pixel_pitch);
-    write({inside.end, width_}, filler, 0);
+    const int64_t y = Pad::source(mode_, rows.begin - rows_.shift, input_rows_);
+    if (!channels_.holds(channels.begin) || y < 0) return write({0, width_}, filler, 0, 0);
+    const std::byte* row = input.at(y, channels.begin - channels_.shift);
+    const auto write_input = [&](Interval columns) {
+      const int64_t x = Pad::source(mode_, columns.begin - columns_.shift, input_width_);
+      write(columns, row + (x * input.pixel_pitch), input.row_pitch, input.pixel_pitch);
+    };
+    if (columns_.inside.size() > 0) write_input(columns_.inside);
+    for (const Interval side :
+         {Interval{0, columns_.inside.begin}, {columns_.inside.end, width_}}) {
+      if (mode_ == Pad::Mode::constant) {
+        write(side, filler, 0, 0);
+      } else {
+        for (int64_t x = side.begin; x < side.end; ++x) write_input({x, x + 1});
+      }
+    }
   }
 
   CopyRoutine copy_;
   Placement channels_;
   Placement rows_;
   Placement columns_;
+  Pad::Mode mode_;
+  int64_t input_rows_;
+  int64_t input_width_;
   int64_t width_;
   /// One pixel of the constant.
   Tensor filler_;
 };
+
+/// A mirrored row reads further in than the next, but no bound of a reach may fall.
+std::vector<Interval> reach_of(const Node& node) {
+  const Pad::Mode mode = node.as<Pad>()->mode;
+  const int64_t shift = Placement(node, 2).shift;
+  const int64_t input_rows = node.inputs[0]->shape[2];
+  const int64_t rows = node.output()->shape[2];
+  if (mode == Pad::Mode::constant) return window_reach({.pad_begin = shift}, input_rows, rows);
+  std::vector<Interval> reach(rows);
+  for (int64_t y = 0, end = 0; y < rows; ++y) {
+    reach[y].end = end = std::max(end, Pad::source(mode, y - shift, input_rows) + 1);
+  }
+  for (int64_t y = rows, begin = input_rows; y-- > 0;) {
+    reach[y].begin = begin = std::min(begin, Pad::source(mode, y - shift, input_rows));
+  }
+  return reach;
+}
 
 class PadKernel final : public StageKernel {
  public:
@@ -99,10 +145,13 @@ class PadKernel final : public StageKernel {
     const Node& node = request.node;
     const auto* pad = node.as<Pad>();
     if (pad == nullptr) return kOtherOperator;
-    if (pad->mode != Pad::Mode::constant) return "the padding is not a constant";
     const std::optional<Shape> pads = known_integers(*node.inputs[1]);
     if (!pads || pads->size() != 8 || (*pads)[0] != 0 || (*pads)[4] != 0) {
       return "it does not pad the channels, rows or columns of an image";
+    }
+    if (pad->mode != Pad::Mode::constant &&
+        ((*pads)[1] != 0 || (*pads)[5] != 0 || std::ranges::min(*pads) < 0)) {
+      return "it repeats channels, or crops as well";
     }
     return {};
   }
@@ -127,8 +176,7 @@ class PadKernel final : public StageKernel {
   Footprint footprint(const Call& call) const override {
     const Extents& input = call.inputs[0].shape;
     const Extents& output = call.outputs[0].shape;
-    const WindowAxis axis{.pad_begin = Placement(*call.node, 2).shift};
-    return {.reach = window_reach(axis, input[2], output[2]),
+    return {.reach = reach_of(*call.node),
             .channelwise = Placement(*call.node, 1).shift == 0 && input[1] == output[1],
             .channel_step = kChannelStep};
   }

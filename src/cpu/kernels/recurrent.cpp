@@ -13,11 +13,11 @@ constexpr int64_t kFloatBytes = sizeof(float);
 
 class RecurrentTask final : public Task {
  public:
-  RecurrentTask(const ProductRoutines& routines, FormulaRoutine formula, const Call& call,
-                int64_t tasks, Context& context)
+  RecurrentTask(const ProductRoutines& routines, CellRoutines cell, const Call& call, int64_t tasks,
+                Context& context)
       : call_(call),
         op_(*call.node->as<Recurrent>()),
-        formula_(formula),
+        cell_(cell),
         steps_(call.outputs[0].shape[0]),
         sequences_(call.outputs[0].shape[1]),
         units_(call.outputs[0].shape[3]),
@@ -97,7 +97,7 @@ class RecurrentTask final : public Task {
     std::byte* bias = input(frame, Recurrent::kBias);
     return {.op = op_,
             .product = product_,
-            .formula = formula_,
+            .routines = cell_,
             .units = units_,
             .sequences = run.size(),
             .weights = static_cast<const std::byte*>(weights_.data()) +
@@ -128,7 +128,7 @@ class RecurrentTask final : public Task {
 
   Call call_;
   const Recurrent& op_;
-  FormulaRoutine formula_;
+  CellRoutines cell_;
   int64_t steps_;
   int64_t sequences_;
   int64_t units_;
@@ -144,11 +144,11 @@ class RecurrentTask final : public Task {
 
 class RecurrentKernel final : public Kernel {
  public:
-  RecurrentKernel(Target target, const ProductRoutines& routines, FormulaRoutine formula)
+  RecurrentKernel(Target target, const ProductRoutines& routines, CellRoutines cell)
       : Kernel(kernel_name("recurrent", target), {Layout::planar}),
         facts_(facts_of(target)),
         routines_(routines),
-        formula_(formula) {}
+        cell_(cell) {}
 
   std::optional<std::string> refusal(const Request& request) const override {
     const Node& node = request.node;
@@ -178,21 +178,22 @@ class RecurrentKernel final : public Kernel {
 
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
     return std::make_unique<RecurrentTask>(
-        routines_, formula_, call, task_count(cost({*call.node}), context.threads()), context);
+        routines_, cell_, call, task_count(cost({*call.node}), context.threads()), context);
   }
 
  private:
   TargetFacts facts_;
   ProductRoutines routines_;
-  FormulaRoutine formula_;
+  CellRoutines cell_;
 };
 
 }  // namespace
 
 void add_recurrent_kernels(KernelList& kernels, const TargetSet& targets) {
   targets.for_each_simd([&]<Target kTarget>() {
-    kernels.push_back(std::make_unique<RecurrentKernel>(kTarget, ProductRoutines::of<kTarget>(),
-                                                        formula_routine<kTarget>()));
+    kernels.push_back(std::make_unique<RecurrentKernel>(
+        kTarget, ProductRoutines::of<kTarget>(),
+        CellRoutines{formula_routine<kTarget>(), lstm_routine<kTarget>()}));
   });
 }
 

@@ -32,7 +32,13 @@ class ReductionKernel : public Kernel {
     const Value& input = *request.node.inputs[0];
     const int64_t fibers = std::max<int64_t>(element_count(request.node.output()->shape), 1);
     const int64_t lanes = int64_t{facts_.lanes} * (input.dtype == DType::u8 ? 4 : 1);
-    const int64_t vectors = element_count(input.shape) / fibers * ceil_div(fibers, lanes);
+    const int64_t length = element_count(input.shape) / fibers;
+    const Interval axes = axes_of(request.node).value_or(Interval());
+    constexpr int64_t kFoldingLanes = 4;
+    const bool goes_along = request.node.as<Reduce>() != nullptr && axes.end == input.rank();
+    const int64_t across = length * ceil_div(fibers, lanes);
+    const int64_t vectors =
+        goes_along ? std::min(across, fibers * (ceil_div(length, lanes) + kFoldingLanes)) : across;
     return 6 * facts_.cycles * static_cast<double>(vectors);
   }
 
@@ -46,12 +52,14 @@ class ReductionKernel : public Kernel {
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
     return make_fiber_task({.axes = axes_of(*call.node).value_or(Interval()),
                             .across = routine_for(*call.node),
+                            .along = routine_along(*call.node),
                             .cycles = cost({*call.node})},
                            call, copy_, context.threads());
   }
 
  protected:
   virtual BundleRoutine routine_for(const Node& node) const = 0;
+  virtual BundleRoutine routine_along(const Node& /*node*/) const { return {}; }
 
   ReduceRoutines routines_;
 
@@ -78,6 +86,10 @@ class ReduceKernel final : public ReductionKernel {
     return [routine = routines_.reduce_f32, kind = node.as<Reduce>()->kind](const Bundle& bundle) {
       routine(bundle, kind);
     };
+  }
+  BundleRoutine routine_along(const Node& node) const override {
+    return [routine = routines_.reduce_along,
+            kind = node.as<Reduce>()->kind](const Bundle& bundle) { routine(bundle, kind); };
   }
 };
 

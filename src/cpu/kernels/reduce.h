@@ -16,6 +16,8 @@ using SearchRoutine = void (*)(const Bundle& bundle, Search search);
 
 struct ReduceRoutines {
   void (*reduce_f32)(const Bundle& bundle, Reduce::Kind kind);
+  /// For fibers whose own elements are adjacent.
+  void (*reduce_along)(const Bundle& bundle, Reduce::Kind kind);
   SearchRoutine search_f32;
   SearchRoutine search_u8;
 };

@@ -1,4 +1,5 @@
 #include "cpu/kernels/reduce.h"
+#include "cpu/simd/lanes.h"
 #include "cpu/simd/math.h"
 #include "cpu/simd/runs.h"
 #include "cpu/simd/sum.h"
@@ -46,6 +47,43 @@ void reduce(const Bundle& bundle, Reduce::Kind kind) {
   if (kind == Reduce::Kind::max) return fold_fibers<Extreme<false>>(bundle);
   if (kind == Reduce::Kind::min) return fold_fibers<Extreme<true>>(bundle);
   fold_fibers<LongSum>(bundle, kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1);
+}
+
+/// `neutral` is what changes no result.
+template <class Fold>
+DWELL_INLINE void fold_along(const Bundle bundle, float neutral, float divisor = 1) {
+  constexpr int kTogether = 4;
+  for (int64_t fiber = 0; fiber < bundle.count; ++fiber) {
+    const auto* from =
+        reinterpret_cast<const float*>(bundle.input.data + (fiber * bundle.input.pitch));
+    Fold folds[kTogether];
+    int64_t first = 0;
+    for (; first + (kTogether * V::kLanes) <= bundle.length; first += kTogether * V::kLanes) {
+      unroll<kTogether>(
+          [&](int i) DWELL_LAMBDA { folds[i].add(V::load(from + first + (i * V::kLanes))); });
+    }
+    along_run(bundle.length - first, [&](int64_t at, auto lanes) DWELL_LAMBDA {
+      folds[0].add(only_first(load_floats(from + first + at, lanes), neutral, lanes));
+    });
+    const auto join = [](F a, F b) DWELL_LAMBDA {
+      Fold both;
+      both.add(a);
+      both.add(b);
+      return both.total();
+    };
+    F total =
+        join(join(folds[0].total(), folds[1].total()), join(folds[2].total(), folds[3].total()));
+    fold_lanes(total, join);
+    *reinterpret_cast<float*>(bundle.output.data + (fiber * bundle.output.pitch)) =
+        total[0] / divisor;
+  }
+}
+
+void reduce_along(const Bundle& bundle, Reduce::Kind kind) {
+  if (kind == Reduce::Kind::max) return fold_along<Extreme<false>>(bundle, -__builtin_inff());
+  if (kind == Reduce::Kind::min) return fold_along<Extreme<true>>(bundle, __builtin_inff());
+  fold_along<LongSum>(bundle, 0,
+                      kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1);
 }
 
 /// The index of the largest of `read(0)` up to `read(length - 1)`, in each lane.
@@ -120,7 +158,7 @@ void search_bytes(const Bundle& given, Search search) {
 
 template <>
 ReduceRoutines reduce_routines<kTarget>() {
-  return {reduce, search_as_floats<float>, search_bytes};
+  return {reduce, reduce_along, search_as_floats<float>, search_bytes};
 }
 
 }  // namespace dwell::cpu

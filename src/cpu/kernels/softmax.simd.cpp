@@ -59,7 +59,7 @@ DWELL_INLINE void normalize(const ByteSoftmax softmax, Sweep sweep, Own own, Tot
             DWELL_LAMBDA { largest = V::max(load_floats(from, lanes), largest); });
   total(largest, [](F a, F b) DWELL_LAMBDA { return a > b ? a : b; });
   const auto weights_at = [&](const uint8_t* from, auto lanes) DWELL_LAMBDA {
-    return gather(softmax.weights, V::round(largest - load_floats(from, lanes)));
+    return gather_by_byte(softmax.weights, V::round(largest - load_floats(from, lanes)));
   };
 
   Sums sum = {};

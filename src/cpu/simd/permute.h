@@ -33,6 +33,26 @@ DWELL_INLINE V::I gather(const int32_t* table, V::I index) {
 #endif
 }
 
+/// The same for a table of 256. AVX-512 permutes it faster than it gathers.
+DWELL_INLINE V::I gather_by_byte(const int32_t* table, V::I index) {
+#if DWELL_BITS == 512
+  V::I parts[8];
+  unroll<8>([&](int part) DWELL_LAMBDA {
+    const int32_t* pair = table + (part * 2 * V::kLanes);
+    parts[part] = V::lanes(_mm512_permutex2var_epi32(V::raw(V::load_bytes(pair)), V::raw(index),
+                                                     V::raw(V::load_bytes(pair + V::kLanes))));
+  });
+  unroll<3>([&](auto bit) DWELL_LAMBDA {
+    unroll<(4 >> bit)>([&](int part) DWELL_LAMBDA {
+      parts[part] = (index & (32 << bit)) != 0 ? parts[(2 * part) + 1] : parts[2 * part];
+    });
+  });
+  return parts[0];
+#else
+  return gather(table, index);
+#endif
+}
+
 /// Byte i of the result is byte `index[i]` of `value`. An index is below 16, or gives 0 from 128
 /// on.
 DWELL_INLINE Bytes16 permute(Bytes16 value, Bytes16 index) {

@@ -105,6 +105,7 @@ std::vector<Value*> with_any_rank(Border& border, const Add& add) {
 
 std::vector<Entry> inputs_of(const NodeProto& node, const Scope& scope) {
   std::vector<Entry> entries;
+  entries.reserve(node.inputs.size());
   for (const std::string_view name : node.inputs) entries.push_back(scope.at(name));
   return entries;
 }

@@ -30,7 +30,8 @@ class Reader {
     body_.add_initializers(proto_, graph_, scope_);
     for (const ValueInfoProto& input : proto_.inputs) add_input(input);
     body_.add_nodes(graph_, scope_);
-    has_bodies_ = std::ranges::any_of(graph_.nodes(), [](const Node& node) { return node.as<ControlFlow>() != nullptr; });
+    has_bodies_ = std::ranges::any_of(
+        graph_.nodes(), [](const Node& node) { return node.as<ControlFlow>() != nullptr; });
     for (const ValueInfoProto& info : proto_.value_info) check_shape(info);
     add_outputs();
     return std::move(graph_);

@@ -43,7 +43,8 @@ void Scope::define(std::string_view name, const Entry& result, const Builder& bu
 }
 
 void Scope::bind(std::string_view name, std::optional<Entry> entry) {
-  require(entries_.emplace(name, entry).second, "the tensor '", name, "' is defined twice");
+  require(entries_.emplace(name, std::move(entry)).second, "the tensor '", name,
+          "' is defined twice");
 }
 
 }  // namespace dwell::onnx

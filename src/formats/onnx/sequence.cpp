@@ -58,6 +58,7 @@ Sequence Sequence::generate(const Builder& builder, Value* count, std::vector<Va
   const std::optional<int64_t> known = known_position(count);
   if (!known || *known > kLongestList) return {{count, std::move(sources), std::move(make)}, rank};
   std::vector<Value*> items;
+  items.reserve(std::max<int64_t>(*known, 0));
   for (int64_t position = 0; position < *known; ++position) {
     items.push_back(make(builder, sources, builder.list({position})));
   }
@@ -199,7 +200,7 @@ Sequence Sequence::inserted(const Builder& builder, Value* item, Value* position
   };
   Packed appended;
   std::ranges::transform(lists, parts, appended.begin(), append);
-  const Sequence longer(appended, common_rank(rank(), *item));
+  Sequence longer(appended, common_rank(rank(), *item));
   if (position == nullptr) return longer;
 
   // The end is a position too, so the places are those of the longer sequence.
@@ -226,6 +227,7 @@ Value* Sequence::joined(const Builder& builder, int64_t axis, bool is_new_axis) 
   if (is_list()) {
     require(!items_.empty(), "the sequence is empty");
     std::vector<Value*> parts;
+    parts.reserve(items_.size());
     for (Value* item : items_) parts.push_back(builder.unsqueeze(item, new_axes));
     return builder.add(Concat(axis), std::move(parts));
   }

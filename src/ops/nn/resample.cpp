@@ -5,6 +5,7 @@
 
 #include "graph/tensors.h"
 #include "ops/copy.h"
+#include "ops/math/cast.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -100,6 +101,34 @@ std::vector<Tap> taps_of(const Resample& op, const Axis& axis, int64_t index,
   return taps_around(op, axis, op.resize.source(source, 1, in, in));
 }
 
+/// Both write `count` results, and return their end. The second suits long runs, which vectorize.
+constexpr int64_t kLongRun = 16;
+
+template <class T>
+float* blend_each(const std::vector<Tap>& taps, const T* from, int64_t count, float fill,
+                  float* to) {
+  for (int64_t inner = 0; inner < count; ++inner) {
+    double sum = taps.empty() ? fill : 0;
+    for (const Tap& tap : taps) sum += tap.weight * from[tap.index * count + inner];
+    *to++ = static_cast<float>(sum);
+  }
+  return to;
+}
+
+template <class T, class Sum>
+float* blend_runs(const std::vector<Tap>& taps, const T* from, std::vector<Sum>& sums, float fill,
+                  float* to) {
+  std::ranges::fill(sums, taps.empty() ? fill : 0);
+  for (const Tap tap : taps) {
+    const T* __restrict run = from + tap.index * std::ssize(sums);
+    const auto weight = static_cast<Sum>(tap.weight);
+    Sum* __restrict sum = sums.data();
+    for (size_t inner = 0; inner < sums.size(); ++inner) sum[inner] += weight * run[inner];
+  }
+  return std::ranges::transform(sums, to, [](Sum sum) { return static_cast<float>(sum); }).out;
+}
+
+template <class T>
 Tensor resample(const Resample& op, const Tensor& x, const Axis& axis,
                 std::span<const float> crop) {
   Shape shape = x.shape();
@@ -109,14 +138,13 @@ Tensor resample(const Resample& op, const Tensor& x, const Axis& axis,
   std::vector<std::vector<Tap>> filters(axis.out);
   for (int64_t index = 0; auto& taps : filters) taps = taps_of(op, axis, index++, crop);
   float* next = y.elements<float>().data();
+  // A blend of bytes is rounded to a byte again.
+  std::vector<std::conditional_t<sizeof(T) == 1, float, double>> sums(split.inner);
   for (int64_t outer = 0; outer < split.outer; ++outer) {
-    const float* from = x.elements<float>().data() + outer * split.size * split.inner;
+    const T* from = x.elements<T>().data() + outer * split.size * split.inner;
     for (const std::vector<Tap>& taps : filters) {
-      for (int64_t inner = 0; inner < split.inner; ++inner) {
-        double sum = taps.empty() ? op.fill : 0;
-        for (const Tap& tap : taps) sum += tap.weight * from[tap.index * split.inner + inner];
-        *next++ = static_cast<float>(sum);
-      }
+      next = split.inner < kLongRun ? blend_each(taps, from, split.inner, op.fill, next)
+                                    : blend_runs(taps, from, sums, op.fill, next);
     }
   }
   return y;
@@ -138,7 +166,7 @@ std::string Resample::describe() const {
 void Resample::infer(const Node& node) const {
   check_inputs(node, 2, 1);
   const Value& x = *node.input(0);
-  check_type(x, {DType::f32}, "this kind of resizing");
+  check_type(x, {DType::f32, DType::u8}, "this kind of resizing");
   if (!x.has_shape) return set_output(node, DType::f32, std::nullopt);
   const std::vector<Axis> resized = resized_axes(*this, node);
   if (const Value* crop = node.input(2)) {
@@ -169,10 +197,11 @@ std::vector<Tensor> Resample::evaluate(const Node& node, std::span<const Tensor>
       const std::vector<float> bounds = to_vector<float>(inputs[2]);
       crop = {bounds[position], bounds[resized.size() + position]};
     }
-    if (resized[position].scale != 1 || !crop.empty())
-      y = resample(*this, y, resized[position], crop);
+    if (resized[position].scale == 1 && crop.empty()) continue;
+    y = y.dtype() == DType::u8 ? resample<uint8_t>(*this, y, resized[position], crop)
+                               : resample<float>(*this, y, resized[position], crop);
   }
-  return {y};
+  return {cast(y, DType::f32)};
 }
 
 }  // namespace dwell

@@ -5,8 +5,9 @@
 namespace dwell {
 
 /// What `Resize` leaves out, in float32: any axes of any rank, the cubic filter, antialiasing and
-/// cropping. Input 1 holds a float scale or an integer size for each of `axes`. An input 2 crops:
-/// it holds the start of each of these axes and then each end, as fractions of the input.
+/// cropping. It may read plain uint8, so that shrinking a photo converts few pixels. Input 1 holds
+/// a float scale or an integer size for each of `axes`. An input 2 crops: it holds the start of
+/// each of these axes and then each end, as fractions of the input.
 struct Resample final : Op {
   enum class Aspect : uint8_t { stretch, not_larger, not_smaller };
 

@@ -50,17 +50,10 @@ void matmuls_to_convs(Graph& graph) {
     std::optional<Tensor> filters = filters_of(*node->inputs[1]);
     if (!filters) continue;
 
-    // Beyond rank 2, the rows of a matrix become pixels, which is what kernels tile over.
-    const Shape unit_axes = rank == 1 ? Shape{0, 2, 3} : rank == 2 ? Shape{2, 3} : Shape{1};
-    if (rank < 4)
-      value = add_move(graph, Reshape(Reshape::Rule::unsqueeze, unit_axes), {value}, *node);
-    if (rank > 2) value = add_move(graph, Transpose({0, 3, 1, 2}), {value}, *node);
-    value = add_twin(graph, *node, std::make_shared<const Conv>(),
-                     {value, graph.add_constant(std::move(*filters))});
-    if (rank > 2) value = add_move(graph, Transpose({0, 2, 3, 1}), {value}, *node);
-    if (rank < 4)
-      value = add_move(graph, Reshape(Reshape::Rule::squeeze, unit_axes), {value}, *node);
-    supersede(graph, *node, value);
+    value =
+        add_twin(graph, *node, std::make_shared<const Conv>(),
+                 {rows_as_pixels(graph, value, *node), graph.add_constant(std::move(*filters))});
+    supersede(graph, *node, pixels_as_rows(graph, value, rank, *node));
   }
 }
 

@@ -71,12 +71,15 @@ void lower(Graph& graph, Node& matmul) {
   Node& last = bias != nullptr ? *matmul.output()->users[0] : matmul;
 
   Value* rows = add_move(graph, Transpose({1, 0}), {matrix}, last);
-  std::vector<Value*> inputs = {reshape(graph, x, {-1, depth, 1, 1}, last),
-                                reshape(graph, rows, {columns, depth, 1, 1}, last)};
+  const bool has_tokens = x->rank() == 3 || x->rank() == 4;
+  std::vector<Value*> inputs = {
+      has_tokens ? rows_as_pixels(graph, x, last) : reshape(graph, x, {-1, depth, 1, 1}, last),
+      reshape(graph, rows, {columns, depth, 1, 1}, last)};
   if (bias != nullptr) inputs.push_back(reshape(graph, bias, {columns}, last));
   Value* y = graph.add(Conv(), inputs, matmul.sources, &last);
   absorb_sources(*y->producer, last);
-  supersede(graph, last, unflatten(graph, y, x, last));
+  supersede(graph, last,
+            has_tokens ? pixels_as_rows(graph, y, x->rank(), last) : unflatten(graph, y, x, last));
 }
 
 }  // namespace

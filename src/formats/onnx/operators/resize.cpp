@@ -67,6 +67,8 @@ Value* add_resize(Translation& node, const Resample& op, Value* target, Value* c
     if (!op.axes.empty()) target = target_of_all_axes(node, x, target, op.axes);
     return in_float(node, x, [&](Value* real) { return node.add(op.resize, {real, target}); });
   }
+  if (x->dtype == DType::u8 && !x->quantization)
+    return node.round_to(node.add(op, {x, target, crop}), DType::u8);
   return in_float(node, x, [&](Value* real) { return node.add(op, {real, target, crop}); });
 }
 
