@@ -48,9 +48,10 @@ class CpuDevice final : public Device {
     }
     if (call.kernel == kernels_.back()) return {};
     const double cycles = call.kernel->cost({*call.node, call.layout, plan.precision});
-    const auto tasks = static_cast<double>(task_count(cycles, plan.threads));
+    const int64_t tasks = task_count(cycles, plan.threads);
     return split_cost(kMachine, kCostTerms, [&](const Machine& machine) {
-      return (machine.arithmetic * cycles / tasks) + (tasks > 1 ? machine.barrier : 0);
+      return (machine.arithmetic * cycles / static_cast<double>(tasks)) +
+             machine.barrier_for(tasks);
     });
   }
 

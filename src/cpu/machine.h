@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include <cstdint>
 #include "plan/cost_terms.h"
 
 namespace dwell::cpu {
@@ -24,9 +25,17 @@ struct Machine {
   /// Weights are only read, in order, so they arrive faster than activations do.
   double l2_weight_byte;
   double l3_weight_byte;
+  /// What a byte adds that a team stores or reads, as other cores hold its line.
+  double shared_byte;
   double stage_call;
   /// Handing a step to the team, and waiting for it.
   double barrier;
+  /// What each member of the team adds to that.
+  double barrier_member;
+
+  constexpr double barrier_for(int64_t members) const {
+    return members > 1 ? barrier + (barrier_member * static_cast<double>(members)) : 0;
+  }
 };
 
 #ifdef __aarch64__
@@ -43,11 +52,13 @@ inline constexpr Machine kMachine = {
     .memory_byte = 0.8,
     .l2_weight_byte = 0.024,
     .l3_weight_byte = 0.12,
+    .shared_byte = 0.1,
     .stage_call = 500,
-    .barrier = 2500,
+    .barrier = 1500,
+    .barrier_member = 500,
 };
 #else
-// Fitted on Zen 4.
+// Fitted on Zen 4. The prices of a team were chosen on Zen 5 and on 16 cores of a Xeon.
 inline constexpr Machine kMachine = {
     .gigahertz = 3,
     .l1_bytes = 24 << 10,
@@ -59,8 +70,10 @@ inline constexpr Machine kMachine = {
     .memory_byte = 0.2,
     .l2_weight_byte = 0.006,
     .l3_weight_byte = 0.03,
+    .shared_byte = 0.1,
     .stage_call = 500,
-    .barrier = 2500,
+    .barrier = 1500,
+    .barrier_member = 500,
 };
 #endif
 
@@ -71,8 +84,10 @@ inline constexpr auto kCostTerms = std::to_array<CostTerm<Machine>>({
     {"memory_byte", &Machine::memory_byte},
     {"l2_weight_byte", &Machine::l2_weight_byte},
     {"l3_weight_byte", &Machine::l3_weight_byte},
+    {"shared_byte", &Machine::shared_byte},
     {"stage_call", &Machine::stage_call},
     {"barrier", &Machine::barrier},
+    {"barrier_member", &Machine::barrier_member},
 });
 
 }  // namespace dwell::cpu

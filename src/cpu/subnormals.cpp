@@ -5,6 +5,7 @@
 
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/recurrent.h"
 #include "ops/nn/softmax.h"
@@ -30,6 +31,7 @@ bool feeds_only(const Node& node, bool (*is_wanted)(const Node*)) {
 
 bool flushes(const Node& node) {
   // A masked score of attention has a subnormal weight.
+  if (node.as<Attention>() != nullptr) return true;
   if (node.as<Softmax>() != nullptr) {
     return feeds_only(node, [](const Node* user) { return user->as<MatMul>() != nullptr; });
   }

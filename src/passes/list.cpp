@@ -77,6 +77,7 @@ constexpr std::array kFusion = {
     Pass{"group-convolutions", group_convolutions},
     Pass{"fold-input-scales", fold_input_scales},
     Pass{"merge-elementwise", merge_elementwise},
+    Pass{"recognise-attention", recognise_attention},
 };
 
 /// Afterwards, layers read their channels where those lie. This permutes filters and splits inputs

@@ -97,6 +97,8 @@ void fuse_epilogues(Graph& graph);
 void fold_input_scales(Graph& graph);
 /// Makes a chain of Elementwise nodes that pass on floats one node.
 void merge_elementwise(Graph& graph);
+/// Names a product, a softmax and a product as Attention, with the scale and the bias between them.
+void recognise_attention(Graph& graph);
 
 /// Permutes filters, so that each reader of a gathered image finds its channels side by side.
 void sort_channels(Graph& graph);

@@ -9,6 +9,7 @@
 
 #include "ops/control/control_flow.h"
 #include "ops/math/matmul.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/recurrent.h"
 #include "ops/shape/reshape.h"
@@ -28,7 +29,7 @@ bool has_layers(const Graph& graph) {
                                  [](const auto& body) { return has_layers(*body); });
     }
     return node.as<Conv>() != nullptr || node.as<MatMul>() != nullptr ||
-           node.as<Recurrent>() != nullptr;
+           node.as<Attention>() != nullptr || node.as<Recurrent>() != nullptr;
   });
 }
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "ops/math/matmul.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/conv.h"
 
 namespace dwell {
@@ -15,7 +17,7 @@ int64_t multiply_adds(const Node& node) {
     return image[0] * image[2] * image[3] * element_count(node.inputs[Conv::kWeights]->shape);
   }
   if (node.as<MatMul>() != nullptr) return element_count(output) * node.inputs[0]->shape.back();
-  return 0;
+  return node.as<Attention>() != nullptr ? std::llround(node.op->work(node)) : 0;
 }
 
 int64_t bytes_moved(const Plan& plan, const Step& step) {

@@ -60,7 +60,9 @@ bool spin_until(Ready is_ready, TooLong is_too_long) {
 /// usually finds its part of the previous step in its cache, and a late worker delays nobody.
 class alignas(64) Seat {
  public:
-  void deal(uint64_t begin, uint64_t end) { tasks_.store((end << 32) | begin); }
+  void deal(uint64_t begin, uint64_t end) {
+    tasks_.store((end << 32) | begin, std::memory_order_release);
+  }
   bool has_tasks() const { return !is_spent(tasks_.load()); }
 
   std::optional<int64_t> take() {
@@ -77,8 +79,8 @@ class alignas(64) Seat {
 
   template <class Ready>
   void sleep_unless(Ready is_ready) {
-    // This and whoever calls `wake` each store and then load what the other stores. Only sequential
-    // consistency makes sure that one of them sees the other.
+    // This and the worker that wakes the caller each store and then load what the other stores.
+    // Only sequential consistency makes sure that one of them sees the other.
     asleep_ = 1;
     if (!is_ready()) asleep_.wait(1);
     asleep_ = 0;
@@ -120,16 +122,19 @@ class Crew {
   std::span<Worker* const> workers() const { return std::span(workers_).subspan(1, size_ - 1); }
 
   void run(int64_t tasks, const void* body, void (*call)(const void*, int64_t, int)) {
-    // Dealing releases these five, and taking a task acquires them.
+    // Dealing releases these six, and taking a task acquires them.
     body_ = body;
     call_ = call;
     subnormals_ = FloatMode::current();
     members_ = static_cast<int>(std::min<int64_t>(size_, tasks));
+    has_spare_tasks_ = tasks > members_;
     unfinished_.store(tasks, std::memory_order_relaxed);
     for (int member = members_ - 1; member >= 0; --member) {
       seat(member).deal(tasks * member / members_, tasks * (member + 1) / members_);
-      seat(member).wake();
     }
+    // No fence comes between, so that the stores overlap. The caller does the tasks of a worker
+    // that falls asleep just now.
+    for (int member = 1; member < members_; ++member) seat(member).wake();
     work(0, caller_.take());
     const auto has_ended = [&] { return unfinished_ == 0; };
     if (spin_until(has_ended, [](auto waited) { return waited > kSpinInRun; })) return;
@@ -141,7 +146,10 @@ class Crew {
   void work(int member, std::optional<int64_t> task) {
     const FloatMode mode(subnormals_);
     int64_t done = 0;
-    for (int turn = 0; turn < members_; ++turn) {
+    // Looking at a seat costs a cache miss, so with one task each only the caller covers for
+    // others.
+    const int turns = has_spare_tasks_ || member == 0 ? members_ : 1;
+    for (int turn = 0; turn < turns; ++turn) {
       Seat& next = seat((member + turn) % members_);
       if (turn > 0) task = next.take();
       for (; task; task = next.take(), ++done) call_(body_, *task, member);
@@ -154,11 +162,12 @@ class Crew {
 
   Seat caller_;
   alignas(64) std::atomic<int64_t> unfinished_ = 0;
-  const void* body_ = nullptr;
+  alignas(64) const void* body_ = nullptr;
   void (*call_)(const void*, int64_t, int) = nullptr;
   Subnormals subnormals_ = Subnormals::kept;
   /// Those that the job was dealt to.
   int members_ = 0;
+  bool has_spare_tasks_ = false;
   int size_ = 0;
   std::array<Worker*, kMaxThreads> workers_ = {};
 };

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include <algorithm>
 #include "concurrency/process.h"
 #include "concurrency/workload.h"
 #include "plan/block_pool.h"
@@ -51,15 +52,14 @@ TEST(UnderLoad, ManyModelsShareOnePool) {
     samples.emplace_back(models.emplace_back(load_oversubscribed(classifier(), threads)),
                          24 + threads);
   }
-  const size_t largest_team = workers().size();
   on_threads(4, [&](int caller) {
     for (size_t run = 0; run < 30; ++run) {
       const size_t index = (run + caller) % models.size();
       EXPECT_TRUE(samples[index].is_repeated_by(models[index])) << index;
     }
   });
-  EXPECT_LT(largest_team, 8);
-  EXPECT_EQ(workers().size(), largest_team);
+  // Teams that overlap may together fill the machine, but no more.
+  EXPECT_LT(std::ssize(workers()), std::max(8, usable_cores()));
 }
 
 TEST(UnderLoad, PlansAreMadeAndDroppedWhileOthersRun) {

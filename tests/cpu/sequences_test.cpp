@@ -1,6 +1,7 @@
 // The kernels of attention and of recurrent layers.
 #include "cpu/harness.h"
 #include "ops/math/matmul.h"
+#include "ops/nn/attention.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/nn/recurrent.h"
 #include "support/cases.h"
@@ -49,6 +50,26 @@ TEST(LayerNorm, MatchesTheReference) {
     const float centre = random.pick({0.F, 20.F});
     const Tensor input = random.floats(shape, centre - 3, centre + 3);
     EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {input}}), "layer_norm"));
+  }
+}
+
+TEST(Attention, MatchesTheReference) {
+  Random random(5);
+  for (int round = 0; round < cases(60); ++round) {
+    const int64_t queries = random.integer(1, 60);
+    const int64_t keys = random.integer(1, 70);
+    const int64_t depth = random.integer(1, 20);
+    Graph graph;
+    const auto stack = [&](int64_t rows, int64_t columns) {
+      Shape shape = {random.pick({1, 2, 2}), random.pick({1, 3, 3}), rows, columns};
+      shape.erase(shape.begin(), shape.begin() + random.pick({0, 0, 1, 2}));
+      return graph.add_input("", DType::f32, shape);
+    };
+    std::vector inputs = {stack(queries, depth), stack(depth, keys),
+                          stack(keys, random.integer(4, 40))};
+    if (random.chance()) inputs.push_back(stack(random.chance() ? queries : 1, keys));
+    graph.add(Attention(), inputs);
+    EXPECT_TRUE(covers(check_kernels(graph, random), "attention"));
   }
 }
 

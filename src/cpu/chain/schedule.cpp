@@ -40,7 +40,10 @@ double input_cycles(const Link& first, Interval rows, double channel_share, bool
   if (first.footprint.channelwise) bytes *= channel_share;
   // A slice that needs every channel reads mostly what other cores wrote.
   const bool foreign = sliced && !first.footprint.channelwise;
-  return bytes * (foreign ? machine.l3_byte : cycles_per_byte(bytes * images, machine)) / 2;
+  return bytes *
+         (foreign ? machine.l3_byte + (2 * machine.shared_byte)
+                  : cycles_per_byte(bytes * images, machine)) /
+         2;
 }
 
 /// How much longer these rows take for not filling their last step of pixels.
@@ -62,6 +65,8 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule, const 
   int64_t ring_rows = 0;
   const auto strides = static_cast<double>(ceil_div(band_rows, schedule.stride_rows));
   const double images = static_cast<double>(ceil_div(last.images, schedule.bands));
+
+  const double shared = schedule.bands * schedule.slices > 1 ? machine.shared_byte : 0;
 
   double cycles = 0;
   double weights = 0;
@@ -85,7 +90,8 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule, const 
       rings += row_bytes * static_cast<double>(ring_rows + step - 1);
       ring_traffic += row_bytes * rows;
     } else {
-      cycles += row_bytes * rows * cycles_per_byte(row_bytes * rows * images, machine) / 2;
+      cycles +=
+          row_bytes * rows * (shared + (cycles_per_byte(row_bytes * rows * images, machine) / 2));
     }
     band = link.reach(band);
     ring_rows = link.reach(middle(each, link)).size();
@@ -140,7 +146,7 @@ double estimate_chain(std::span<const Link> links, const Schedule& schedule, int
                       const Machine& machine) {
   const int64_t tasks = links.back().images * schedule.bands * schedule.slices;
   return (task_cycles(links, schedule, machine) * static_cast<double>(ceil_div(tasks, threads))) +
-         (std::min<int64_t>(tasks, threads) > 1 ? machine.barrier : 0);
+         machine.barrier_for(std::min<int64_t>(tasks, threads));
 }
 
 Schedule schedule_chain(std::span<const Link> links, int threads) {

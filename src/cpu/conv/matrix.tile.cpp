@@ -117,10 +117,14 @@ class TileProduct {
 
   void run() {
     const int64_t pairs = (block_.pixel_count + (2 * kSide) - 1) / (2 * kSide);
-    const int64_t parts = (block_.pixel_count + room_.count - 1) / room_.count;
+    // Where all the weights stay in L2, one pair of tiles at a time can stay in L1.
+    constexpr int64_t kCachedWeights = 768 << 10;
+    const bool is_cached = block_.strip_pitch * (block_.finish.channels / kSide) <= kCachedWeights;
+    const int64_t parts = is_cached ? pairs : (block_.pixel_count + room_.count - 1) / room_.count;
     for (int64_t part = 0; part < parts; ++part) {
       multiply_pixels(pairs * part / parts * 2 * kSide,
-                      at_most(pairs * (part + 1) / parts * 2 * kSide, block_.pixel_count));
+                      at_most(pairs * (part + 1) / parts * 2 * kSide, block_.pixel_count),
+                      part == 0 || !is_cached);
     }
     finish_some<Arithmetic>(block_, *last_, 2 * kSide);
   }
@@ -128,14 +132,14 @@ class TileProduct {
  private:
   static constexpr int kMostTiles = 256 / kSide;
 
-  void multiply_pixels(int64_t begin, int64_t end) {
+  void multiply_pixels(int64_t begin, int64_t end, bool is_cold) {
     InputRows inputs[kMostTiles];
     for (int64_t first = begin; first < end; first += kSide) {
       inputs[(first - begin) / kSide] = line_up(first, at_most(end - first, kSide),
                                                 block_.rows + ((first - begin) * room_.pitch));
     }
     const int64_t pairs = (end - begin + (2 * kSide) - 1) / (2 * kSide);
-    lines_ahead_ = ((2 * kSide) + pairs - 1) / pairs;
+    lines_ahead_ = is_cold && depth_ > kShallow ? ((2 * kSide) + pairs - 1) / pairs : 0;
     for (int channel = 0; channel < block_.finish.channels; channel += kPanel * kSide) {
       const std::byte* strips = block_.weights + (channel / kSide * block_.strip_pitch);
       const int64_t vectors = (block_.finish.channels - channel + kSide - 1) / kSide;
@@ -225,9 +229,8 @@ class TileProduct {
           tiles_.template load<kFirstWeights + x>(weights + (x * strip_pitch), V::kBytes);
         Arithmetic::template add_product<(2 * y) + x, kFirstInput + y, kFirstWeights + x>(tiles_);
       });
-      if (depth_ > kShallow) {
-        for (int64_t line = 0; line < lines_ahead_; ++line, ahead_ += V::kBytes)
-          __builtin_prefetch(ahead_, 0, 2);
+      for (int64_t line = 0; line < lines_ahead_; ++line, ahead_ += V::kBytes) {
+        __builtin_prefetch(ahead_, 0, 2);
       }
       finish_some<Arithmetic>(block_, *last_, finished_per_step_);
     }

@@ -15,11 +15,11 @@ double step_cost(const MatrixFormat& format) {
 
 /// For one pixel of one group, in the instructions of the vector kernels.
 double tile_instructions(const ConvGeometry& geometry, const MatrixFormat& format) {
-  constexpr double kProduct = 3;
-  constexpr double kCopy = 3;
-  constexpr double kSegment = 2;
-  constexpr double kStore = 2;
-  constexpr double kCall = 800;
+  constexpr double kProduct = 4.5;
+  constexpr double kCopy = 6;
+  constexpr double kSegment = 5;
+  constexpr double kStore = 5;
+  constexpr double kCall = 1200;
   const int64_t lanes = format.lanes();
   const int64_t pixels = geometry.rows.output_size * geometry.columns.output_size;
   const auto strips = static_cast<double>(ceil_div(geometry.outputs, lanes));

@@ -1,5 +1,6 @@
 #include "cpu/conv/kernels.h"
 #include "cpu/kernel.h"
+#include "cpu/kernels/attention.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/elementwise.h"
 #include "cpu/kernels/gather.h"
@@ -39,6 +40,7 @@ KernelList make_kernels(const TargetSet& targets) {
   add_softmax_kernels(kernels, targets);
   add_layer_norm_kernels(kernels, targets);
   add_matmul_kernels(kernels, targets);
+  add_attention_kernels(kernels, targets);
   add_recurrent_kernels(kernels, targets);
   add_roi_align_kernels(kernels, targets);
   add_mask_kernel(kernels, targets);

@@ -11,20 +11,6 @@ namespace {
 constexpr size_t kLeft = 0;
 constexpr size_t kRight = 1;
 constexpr size_t kResult = 2;
-constexpr int64_t kFloatBytes = sizeof(float);
-
-/// The side of each matrix that is `from_end` axes from the end, where the last is 1.
-Product::Side side_of(const Descriptor& stack, size_t from_end) {
-  const size_t axis = stack.shape.size() - from_end;
-  return {stack.shape[axis], stack.pitches[axis]};
-}
-
-/// In bytes, and 0 along an axis that the tensor lacks or broadcasts.
-int64_t pitch_of(const Descriptor& stack, size_t from_end) {
-  if (from_end > stack.shape.size()) return 0;
-  const Product::Side side = side_of(stack, from_end);
-  return side.size == 1 ? 0 : side.pitch * kFloatBytes;
-}
 
 class MatMulTask final : public Task {
  public:

@@ -44,21 +44,37 @@ void Product::pack(const std::byte* right, std::byte* packed) const {
   packer_.run(right, packed + bias_bytes);
 }
 
-void Product::multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result) const {
+void Product::multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result,
+                       Matrix addend) const {
   const int64_t blocks = ceil_div(rows, std::ssize(block_));
   for (int64_t block = 0; block < blocks; ++block) {
     const Interval share = piece_of(rows, block, blocks);
     const Segment segment{left.from_row(share.begin).data, left.row_pitch, depth_};
-    routines_.matrix.multiply({.segments = &segment,
-                               .segment_count = 1,
-                               .pixels = block_.data(),
-                               .pixel_count = share.size(),
-                               .weights = packed,
-                               .strip_pitch = strip_bytes_,
-                               .finish = {.output = result.from_row(share.begin).data,
-                                          .output_pitch = result.row_pitch,
-                                          .channels = columns_}});
+    routines_.matrix.multiply(
+        {.segments = &segment,
+         .segment_count = 1,
+         .pixels = block_.data(),
+         .pixel_count = share.size(),
+         .weights = packed,
+         .strip_pitch = strip_bytes_,
+         .finish = {.output = result.from_row(share.begin).data,
+                    .output_pitch = result.row_pitch,
+                    .channels = columns_,
+                    .residual_channels = addend.data != nullptr ? columns_ : 0,
+                    .residual = addend.from_row(share.begin).data,
+                    .residual_pitch = addend.row_pitch}});
   }
+}
+
+Product::Side side_of(const Descriptor& stack, size_t from_end) {
+  const size_t axis = stack.shape.size() - from_end;
+  return {stack.shape[axis], stack.pitches[axis]};
+}
+
+int64_t pitch_of(const Descriptor& stack, size_t from_end) {
+  if (from_end > stack.shape.size()) return 0;
+  const Product::Side side = side_of(stack, from_end);
+  return side.size == 1 ? 0 : side.pitch * kFloatBytes;
 }
 
 }  // namespace dwell::cpu

@@ -49,7 +49,9 @@ class Product {
   /// The most rows that it multiplies in one go.
   int64_t block_rows() const { return std::ssize(block_); }
   void pack(const std::byte* right, std::byte* packed) const;
-  void multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result) const;
+  /// An `addend` without data is none.
+  void multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result,
+                Matrix addend = {}) const;
 
  private:
   ProductRoutines routines_;
@@ -61,5 +63,10 @@ class Product {
   /// 0, 1, 2 and so on, for as many rows as stay in the cache while all strips pass over them.
   std::vector<int32_t> block_;
 };
+
+/// The side of each matrix that is `from_end` axes from the end, where the last is 1.
+Product::Side side_of(const Descriptor& stack, size_t from_end);
+/// In bytes, and 0 along an axis that the tensor lacks or broadcasts.
+int64_t pitch_of(const Descriptor& stack, size_t from_end);
 
 }  // namespace dwell::cpu

@@ -173,8 +173,9 @@ TEST(IntegerMatMul, BecomesAConvolutionWithItsBias) {
     QuantizedBuilder b;
     Value* matrix = b.transpose(b.weights({5, 8}), {1, 0});
     Value* y = b.add(b.node(MatMul(), {b.real_input(shape), matrix}), b.constant(Shape{5}));
-    EXPECT_EQ(outline(b.fold({b.quantize(b.relu(y), 0.02F, 30)}, 1)),
-              "Reshape Transpose Conv Transpose Reshape");
+    EXPECT_EQ(
+        outline(b.fold({b.quantize(b.relu(y), 0.02F, 30)}, 1)),
+        shape.size() == 3 ? "Reshape Transpose Conv Transpose Reshape" : "Reshape Conv Reshape");
   }
 }
 

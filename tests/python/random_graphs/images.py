@@ -160,7 +160,38 @@ def resize(draft, x):
     return draft.result(x, y, shape, selects=mode == "nearest", in_bytes=mode == "nearest")
 
 
+def branches(draft, x):
+    """As RepVGG trains. Merged filters may make an infinity of what was NaN, so none gets here."""
+    need_image(x)
+    need(not x.quantization and x.size * x.shape[1] * 25 <= MOST_MULTIPLY_ADDS)
+    source, groups = draft.add("Tanh", x), groups_of(draft, x.shape[1])
+    total = draft.add("Mul", source, draft.floats(x.shape[1], 1, 1))
+    for side in draft.sample([1, 3, 5], 2):
+        shape = (x.shape[1], x.shape[1] // groups, side, side)
+        parameters = draft.weights(x, shape, math.prod(shape[1:]))
+        y = draft.add("Conv", source, *parameters, group=groups, pads=[side // 2] * 4)
+        total = draft.add(draft.choice(["Add", "Sub"]), y, total)
+    return draft.result(x, total)
+
+
+def fed_filters(draft, x):
+    need_image(x)
+    need(not x.quantization and x.size * x.shape[1] * 9 <= MOST_MULTIPLY_ADDS)
+    groups, kernel = groups_of(draft, x.shape[1]), pair(draft, 1, 2, 3)
+    attributes, sizes = window(draft, x, kernel)
+    shape = (x.shape[1], x.shape[1] // groups, *kernel)
+    name = f"x{len(draft.feeds)}"
+    draft.feeds[name], bias = draft.weights(x, shape, math.prod(shape[1:]))
+    # Inputs may get free sizes, which weights cannot have.
+    y = draft.add(
+        "Conv", x, draft.add("Reshape", name, list(shape)), bias, group=groups, **attributes
+    )
+    return draft.result(x, y, (*x.shape[:2], *sizes))
+
+
 LAYERS = {
+    branches: 1,
+    fed_filters: 1,
     pointwise: 6,
     strided_pointwise: 2,
     dense: 6,

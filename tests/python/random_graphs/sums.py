@@ -82,6 +82,18 @@ def attention(draft, x):
     )
 
 
+def spelled_attention(draft, x):
+    need(x.rank > 1 and 0 < x.size <= 5000 and not x.quantization)
+    length = draft.randint(1, 20)
+    keys = draft.partner(x, (*x.shape[:-2], x.shape[-1], length))
+    values = draft.partner(x, (*x.shape[:-2], length, x.shape[-1]))
+    queries = draft.add("Tanh", x)
+    scores = draft.add("Mul", draft.add("MatMul", queries, draft.add("Tanh", keys)), 0.25)
+    if draft.chance(0.5):
+        scores = draft.add("Add", scores, draft.floats(draft.choice([1, x.shape[-2]]), length))
+    return draft.result(x, draft.add("MatMul", draft.add("Softmax", scores), values))
+
+
 def layer_norm(draft, x):
     need(x.rank > 0)
     axis = -1 if draft.chance(0.7) else any_axis(draft, x)
@@ -119,6 +131,7 @@ LAYERS = {
     linear: 3,
     product: 2,
     attention: 1,
+    spelled_attention: 1,
     layer_norm: 1,
     spelled_layer_norm: 1,
     channel_norm: 1,

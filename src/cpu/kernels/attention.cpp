@@ -1,0 +1,164 @@
+#include "cpu/kernels/attention.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/alignment.h"
+#include "cpu/kernels/product.h"
+#include "cpu/kernels/softmax.h"
+#include "ops/nn/attention.h"
+
+namespace dwell::cpu {
+namespace {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+constexpr int64_t kQueriesTogether = 24;
+/// The place of the output, behind the inputs.
+constexpr int kResult = Attention::kBias + 1;
+
+class AttentionTask final : public Task {
+ public:
+  AttentionTask(const ProductRoutines& routines, const SoftmaxRoutines& softmax, const Call& call,
+                int64_t tasks)
+      : softmax_(softmax),
+        tensors_(tensors_of(call)),
+        scoring_(routines, side_of(tensors_[Attention::kKeys], 2),
+                 side_of(tensors_[Attention::kKeys], 1)),
+        mixing_(routines, side_of(tensors_[Attention::kValues], 2),
+                side_of(tensors_[Attention::kValues], 1)),
+        queries_(side_of(tensors_[kResult], 2).size),
+        keys_(side_of(tensors_[Attention::kKeys], 1).size),
+        score_pitch_(round_up(keys_ * kFloatBytes, kCacheLine)),
+        values_offset_(round_up(scoring_.packed_bytes(), kCacheLine)),
+        scores_offset_(values_offset_ + round_up(mixing_.packed_bytes(), kCacheLine)) {
+    for (size_t from_end = tensors_[kResult].shape.size(); from_end > 2; --from_end) {
+      AxisLoop& loop = heads_.emplace_back(AxisLoop{side_of(tensors_[kResult], from_end).size});
+      for (const Descriptor& tensor : tensors_) loop.pitches.push_back(pitch_of(tensor, from_end));
+    }
+    tasks_ = std::min(tasks, iterations(heads_) * queries_);
+  }
+
+  void run(const Frame& frame) const override {
+    frame.team.for_each(tasks_, [&](int64_t task, int member) {
+      // A task takes a run of all the heads' queries, so that it packs few keys.
+      const Interval share = piece_of(iterations(heads_) * queries_, task, tasks_);
+      for (int64_t head = share.begin / queries_; head * queries_ < share.end; ++head) {
+        attend(frame, head,
+               {std::max<int64_t>(share.begin - (head * queries_), 0),
+                std::min(share.end - (head * queries_), queries_)},
+               frame.scratch(member));
+      }
+    });
+  }
+
+  int64_t scratch_bytes() const override {
+    return scores_offset_ + (kQueriesTogether * score_pitch_);
+  }
+  int64_t parallelism() const override { return tasks_; }
+
+ private:
+  using Tensors = std::array<Descriptor, kResult + 1>;
+
+  static Tensors tensors_of(const Call& call) {
+    Tensors tensors;
+    std::ranges::copy(call.inputs, tensors.begin());
+    tensors[kResult] = call.outputs[0];
+    return tensors;
+  }
+
+  void attend(const Frame& frame, int64_t head, Interval queries, std::byte* scratch) const {
+    const auto matrix = [&](int role) {
+      const Descriptor& stack = tensors_.at(role);
+      if (stack.buffer < 0) return Matrix();
+      return Matrix{frame.address(stack) + offset_at(heads_, head, role), pitch_of(stack, 2)};
+    };
+    scoring_.pack(matrix(Attention::kKeys).data, scratch);
+    mixing_.pack(matrix(Attention::kValues).data, scratch + values_offset_);
+    const Matrix scores = {scratch + scores_offset_, score_pitch_};
+    const Fibers fibers = {scores.data, kFloatBytes, score_pitch_};
+    const int64_t parts = ceil_div(queries.size(), kQueriesTogether);
+    for (int64_t part = 0; part < parts && !frame.stop.is_set(); ++part) {
+      const Interval rows = piece_of(queries.size(), part, parts);
+      const int64_t first = queries.begin + rows.begin;
+      scoring_.multiply(matrix(Attention::kQueries).from_row(first), rows.size(), scratch, scores,
+                        matrix(Attention::kBias).from_row(first));
+      softmax_.along({fibers, fibers, rows.size(), keys_}, /*logarithm=*/false);
+      mixing_.multiply(scores, rows.size(), scratch + values_offset_,
+                       matrix(kResult).from_row(first));
+    }
+  }
+
+  SoftmaxRoutines softmax_;
+  Tensors tensors_;
+  Product scoring_;
+  Product mixing_;
+  int64_t queries_;
+  int64_t keys_;
+  int64_t score_pitch_;
+  // Scratch space holds the packed keys, the packed values and the scores.
+  int64_t values_offset_;
+  int64_t scores_offset_;
+  std::vector<AxisLoop> heads_;
+  int64_t tasks_;
+};
+
+class AttentionKernel final : public Kernel {
+ public:
+  AttentionKernel(Target target, const ProductRoutines& routines, const SoftmaxRoutines& softmax)
+      : Kernel(kernel_name("attention", target), {Layout::planar}),
+        facts_(facts_of(target)),
+        routines_(routines),
+        softmax_(softmax) {}
+
+  std::optional<std::string> refusal(const Request& request) const override {
+    const Node& node = request.node;
+    if (node.as<Attention>() == nullptr) return kOtherOperator;
+    for (const int input : {Attention::kQueries, Attention::kKeys, Attention::kValues}) {
+      const int64_t size = element_count(std::span(node.inputs[input]->shape).last(2));
+      if (size == 0 || size > Product::kLongestSide) return "a matrix is empty or too large";
+    }
+    const Value* bias = node.input(Attention::kBias);
+    if (bias != nullptr &&
+        (bias->rank() == 0 || bias->shape.back() != node.inputs[Attention::kKeys]->shape.back())) {
+      return "the bias is the same for all keys";
+    }
+    return {};
+  }
+
+  double cost(const Request& request) const override {
+    constexpr int64_t kSoftmaxInstructions = 16;
+    const Shape& shape = request.node.output()->shape;
+    const Shape& keys = request.node.inputs[Attention::kKeys]->shape;
+    const int64_t per_query =
+        (ceil_div(keys.back(), facts_.lanes) * (keys.end()[-2] + kSoftmaxInstructions)) +
+        (ceil_div(shape.back(), facts_.lanes) * keys.back());
+    return facts_.cycles * static_cast<double>(per_query) *
+           static_cast<double>(element_count(std::span(shape).first(shape.size() - 1)));
+  }
+
+  Access reads(const Request& /*request*/, int input) const override {
+    return input == Attention::kKeys || input == Attention::kValues ? Access::strided
+                                                                    : Access::pitched;
+  }
+
+  std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
+    return std::make_unique<AttentionTask>(routines_, softmax_, call,
+                                           task_count(cost({*call.node}), context.threads()));
+  }
+
+ private:
+  TargetFacts facts_;
+  ProductRoutines routines_;
+  SoftmaxRoutines softmax_;
+};
+
+}  // namespace
+
+void add_attention_kernels(KernelList& kernels, const TargetSet& targets) {
+  targets.for_each_simd([&]<Target kTarget>() {
+    kernels.push_back(std::make_unique<AttentionKernel>(kTarget, ProductRoutines::of<kTarget>(),
+                                                        softmax_routines<kTarget>()));
+  });
+}
+
+}  // namespace dwell::cpu
