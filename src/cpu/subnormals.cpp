@@ -16,7 +16,8 @@ namespace {
 /// Whether the step makes an ordinary number of a subnormal, or the reverse.
 bool spans_the_range(const Instruction& step) {
   using enum Function;
-  return std::ranges::count(std::array{exp, softplus, log, sqrt, div, pow}, step.function) > 0;
+  return std::ranges::count(std::array{exp, softplus, log, sqrt, div, pow, floor, ceil},
+                            step.function) > 0;
 }
 
 bool is_flushing_layer(const Node* node) {

@@ -42,6 +42,13 @@ bool is_tiny_constant(const Value* value) {
          std::ranges::any_of(elements, is_tiny);
 }
 
+bool has_a_tiny_operand(const Node& node) {
+  const auto has_tiny = [](const Value* value) {
+    return std::ranges::any_of(constant_floats(value), is_tiny);
+  };
+  return node.as<Elementwise>() != nullptr && std::ranges::any_of(node.inputs, has_tiny);
+}
+
 /// Whether all weights are small whole multiples of one power of two, as in a filter that counts
 /// or takes differences. Trained weights fail within the first few.
 bool are_fixed_point(std::span<const float> weights) {
@@ -150,9 +157,14 @@ std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
   for (const Output& output : graph.outputs()) {
     if (graph.is_body && output.value->producer != nullptr) exact.insert(output.value->producer);
   }
+  // What reaches an output through no trained layer. There even one tiny number shows.
+  std::unordered_set<const Value*> shown;
   for (const Node& node : std::views::reverse(graph.nodes())) {
     if (!node.op || node.as<ShapeOf>() != nullptr) continue;
-    if (needs_exactness(node)) exact.insert(&node);
+    const bool is_shown = node.output()->is_output || shown.contains(node.output());
+    if (is_shown && !leaves_nothing_exact(node))
+      shown.insert(node.inputs.begin(), node.inputs.end());
+    if (needs_exactness(node) || (is_shown && has_a_tiny_operand(node))) exact.insert(&node);
     const bool is_exact_node = exact.contains(&node);
     const bool blurs = is_exact_node && leaves_nothing_exact(node);
     for (size_t index = 0; index < node.inputs.size(); ++index) {

@@ -299,3 +299,17 @@ def test_a_backward_slice_to_the_end_reverses(end, fed, device):
     case = single("Slice", x, i64([-1, 1]), i64([end, end]), i64([0, 1]), i64([-1, 1]), fed=fed)
     case.check(device, [x[::-1, 1:]], tolerance=0)
     assert_array_equal(case.expected()[0], x[::-1, 1:])
+
+
+def test_rounding_sees_a_subnormal_ahead_of_a_trained_layer(anywhere):
+    x, weights = np.full((1, 4, 3, 3), 1e-40, np.float32), floats(2, 4, 1, 1)
+    nodes = [node("Ceil", "x", "whole"), node("Conv", "whole weights", "y")]
+    [y] = network(nodes, {"x": x}, {"weights": weights}).run(anywhere)
+    np.testing.assert_allclose(y[0, :, 0, 0], weights.sum(axis=(1, 2, 3)), 1e-5)
+
+
+def test_a_subnormal_among_the_shifts_of_the_last_layer_is_kept(anywhere):
+    constants = {"weights": floats(2, 4, 1, 1), "shifts": f32([1e-38, 3]).reshape(2, 1, 1)}
+    nodes = [node("Conv", "x weights", "sums"), node("Add", "sums shifts", "y")]
+    [y] = network(nodes, {"x": np.zeros((1, 4, 3, 3), np.float32)}, constants).run(anywhere)
+    np.testing.assert_array_equal(y[0, :, 0, 0], f32([1e-38, 3]))

@@ -41,11 +41,15 @@ def residual(draft, x):
 
 
 def squeeze_and_excite(draft, x):
+    is_residual = draft.chance(0.3)
+    if is_residual:
+        # x * (gate + 1) may be infinite where x * gate + x is NaN, so no infinity gets here.
+        x = draft.result(x, draft.add("Tanh", x))
     mean = images.global_pool(draft, x, "GlobalAveragePool")
     gate = images.pointwise(draft, chain(draft, mean, images.pointwise, finish), x.shape[1])
     gate = draft.result(gate, draft.add(draft.choice(["Sigmoid", "HardSigmoid"]), gate))
     y = combine(draft, "Mul", x, gate)
-    return combine(draft, "Add", y, x) if draft.chance(0.3) else y
+    return combine(draft, "Add", y, x) if is_residual else y
 
 
 def shuffle_unit(draft, x):
