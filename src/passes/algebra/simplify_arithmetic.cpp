@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "ops/known.h"
+#include "ops/math/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"
