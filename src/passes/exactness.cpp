@@ -43,10 +43,12 @@ bool is_tiny_constant(const Value* value) {
 }
 
 bool has_a_tiny_operand(const Node& node) {
-  const auto has_tiny = [](const Value* value) {
-    return std::ranges::any_of(constant_floats(value), is_tiny);
+  const auto has_tiny = [&](int input) {
+    return std::ranges::any_of(constant_floats(node.inputs[input]), is_tiny);
   };
-  return node.as<Elementwise>() != nullptr && std::ranges::any_of(node.inputs, has_tiny);
+  return std::ranges::any_of(program_of(node), [&](const Instruction& step) {
+    return is_binary(step.function) && (has_tiny(step.operand) || has_tiny(0));
+  });
 }
 
 /// Whether all weights are small whole multiples of one power of two, as in a filter that counts
