@@ -55,8 +55,11 @@ TEST_F(Exactness, LargeOffsetsAndTinyConstantsCountAsDecisions) {
   EXPECT_THAT(marks({add(trained(image()), scalar(0x1.8p23F))}), ElementsAre(true));
   EXPECT_THAT(marks({add(scalar(1e-38F), trained(image()))}), ElementsAre(true));
   EXPECT_THAT(marks({add(trained(image()), scalar(255))}), ElementsAre(false));
-  Value* one_dead_channel = constant(make_tensor<float>({4, 1, 1}, {1, 1e-40F, 2, 3}));
-  EXPECT_THAT(marks({mul(trained(image()), one_dead_channel)}), ElementsAre(false));
+  const auto with_a_dead_channel = [&] {
+    return mul(trained(image()), constant(make_tensor<float>({4, 1, 1}, {1, 1e-40F, 2, 3})));
+  };
+  EXPECT_THAT(marks({trained(with_a_dead_channel())}), ElementsAre(false, false));
+  EXPECT_THAT(marks({with_a_dead_channel()}), ElementsAre(true));
 }
 
 TEST_F(Exactness, PassesThroughFiltersOfWholeNumbers) {
