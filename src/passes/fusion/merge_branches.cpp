@@ -57,9 +57,9 @@ bool append(LinearPath& path, const Operation& operation) {
 LinearPath path_to(Value* value, const Nodes& exact, int depth = 0) {
   constexpr int kMostNodes = 4;
   const int64_t channels = value->shape[1];
-  const LinearPath itself{.source = value,
-                          .scales = std::vector<double>(channels, 1),
-                          .shifts = std::vector<double>(channels)};
+  LinearPath itself{.source = value,
+                    .scales = std::vector<double>(channels, 1),
+                    .shifts = std::vector<double>(channels)};
   const Node* node = value->producer;
   if (node == nullptr || value->only_user() == nullptr || exact.contains(node)) return itself;
   LinearPath path = itself;
