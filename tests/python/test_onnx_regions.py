@@ -151,3 +151,12 @@ def test_a_sequence_of_scalars_of_a_free_length(device):
         node("Transpose", "list", "y"),
     ]
     network(nodes, {"x": floats(5)}).with_free_sizes(0).check(device)
+
+
+def test_boxes_that_do_not_fit_their_scores_are_refused_in_the_run(device):
+    case = single("NonMaxSuppression", floats(1, 6, 4), floats(1, 1, 6), i64([9]), fed=(0, 1))
+    case.proto.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "boxes"
+    case.proto.graph.input[1].type.tensor_type.shape.dim[2].dim_param = "scores"
+    model = case.load(device)
+    with pytest.raises(dwell.InputError, match="do not fit"):
+        model.run({"x0": floats(1, 2, 4), "x1": floats(1, 1, 600)})

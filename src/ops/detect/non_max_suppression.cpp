@@ -79,6 +79,12 @@ struct Suppression {
   }
 };
 
+void check_fit(const Shape& boxes, const Shape& scores) {
+  if (scores.size() != 3 || !std::ranges::equal(boxes, Shape{scores[0], scores[2], 4}, may_equal)) {
+    fail("boxes of ", to_string(boxes), " do not fit scores of ", to_string(scores));
+  }
+}
+
 /// An optional input that holds one number.
 template <class T>
 T number_or(std::span<const Tensor> inputs, size_t index, T otherwise) {
@@ -99,14 +105,14 @@ void NonMaxSuppression::infer(const Node& node) const {
   check_type(*node.input(1), {DType::f32}, "the scores");
   const Shape boxes = shape_of_rank(*node.input(0), 3, "the boxes");
   const Shape scores = shape_of_rank(*node.input(1), 3, "the scores");
-  if (!std::ranges::equal(boxes, Shape{scores[0], scores[2], 4}, may_equal)) {
-    fail("boxes of ", to_string(boxes), " do not fit scores of ", to_string(scores));
-  }
+  check_fit(boxes, scores);
   set_output(node, DType::i64, Shape{new_free_size(), 3});
 }
 
 std::vector<Tensor> NonMaxSuppression::evaluate(const Node& /*node*/,
                                                 std::span<const Tensor> inputs) const {
+  // No plan has inferred this node for the sizes that it now has.
+  check_fit(inputs[0].shape(), inputs[1].shape());
   constexpr float kLowest = -std::numeric_limits<float>::infinity();
   const auto limit = number_or<float>(inputs, 3, 0);
   const float highest_overlap = is_strict ? std::nextafter(limit, kLowest) : limit;
