@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
@@ -19,6 +18,7 @@
 #include "passes/passes.h"
 #include "support/networks.h"
 #include "support/random_networks.h"
+#include "support/temporary_folder.h"
 
 namespace dwell::test {
 namespace {
@@ -99,7 +99,8 @@ TEST(GpuSource, IsTheSameForEverySizeThatIsFree) {
 }
 
 TEST(GpuCache, TreatsADamagedOrUnwritableFileAsAbsent) {
-  const auto folder = std::filesystem::path(::testing::TempDir()) / text("dwell-cache-", getpid());
+  const TemporaryFolder temporary;
+  const auto folder = temporary.path() / "cache";
   const gpu::DiskCache cache(folder);
   cache.store("key", "value");
   EXPECT_EQ(cache.find("key"), "value");
@@ -111,12 +112,12 @@ TEST(GpuCache, TreatsADamagedOrUnwritableFileAsAbsent) {
   const gpu::DiskCache blocked(file / "below a file");
   blocked.store("key", "value");
   EXPECT_EQ(blocked.find("key"), std::nullopt);
-  std::filesystem::remove_all(folder);
 }
 
 TEST(GpuCache, RemovesItsOwnFilesThatWereUsedLongestAgo) {
   namespace fs = std::filesystem;
-  const auto folder = fs::path(::testing::TempDir()) / text("dwell-bounded-", getpid());
+  const TemporaryFolder temporary;
+  const auto folder = temporary.path() / "cache";
   const std::string value(1000, 'v');
   const gpu::DiskCache cache(folder, 3500);
   const auto let_an_hour_pass = [&] {
@@ -140,7 +141,6 @@ TEST(GpuCache, RemovesItsOwnFilesThatWereUsedLongestAgo) {
   EXPECT_EQ(cache.find("b"), std::nullopt);
   for (const char* key : {"a", "c", "d"}) EXPECT_EQ(cache.find(key), value) << key;
   for (const char* name : foreign) EXPECT_TRUE(fs::exists(folder / name)) << name;
-  fs::remove_all(folder);
 }
 
 TEST(GpuCache, KeepsOnlyTheLatestKernelsLoaded) {

@@ -15,6 +15,7 @@
 #include "passes/passes.h"
 #include "support/cases.h"
 #include "support/random_networks.h"
+#include "support/temporary_folder.h"
 
 namespace dwell::test {
 namespace {
@@ -52,8 +53,8 @@ TEST_F(Manager, RefusesUnknownAndRepeatedOutputs) {
 }
 
 TEST_F(Manager, DumpsTheGraphAfterEachPass) {
-  const auto folder = std::filesystem::path(::testing::TempDir()) / "dwell_pass_dumps";
-  std::filesystem::remove_all(folder);
+  const test::TemporaryFolder temporary;
+  const auto folder = temporary.path() / "dumps";
   Graph network = finish({relu(conv(input({1, 3, 4, 4}), 4))});
   run_passes(network, {.dump_folder = folder});
 
@@ -71,7 +72,6 @@ TEST_F(Manager, DumpsTheGraphAfterEachPass) {
 
   EXPECT_THAT([&] { run_passes(network, {.dump_folder = folder / "01-trim.txt"}); },
               ThrowsMessage<InputError>(HasSubstr("cannot create")));
-  std::filesystem::remove_all(folder);
 }
 
 TEST_F(Manager, StopsAfterThePassThatADumpHasTheNumberOf) {

@@ -1,13 +1,13 @@
 #include "platform/cgroup.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
 #include "base/errors.h"
 #include "base/limits.h"
+#include "support/temporary_folder.h"
 
 namespace dwell {
 namespace {
@@ -16,7 +16,6 @@ namespace {
 class Quota : public ::testing::Test {
  protected:
   void SetUp() override { add("/proc/self/mountinfo", "21 1 8:1 / / rw - ext4 /dev/sda1 rw"); }
-  void TearDown() override { std::filesystem::remove_all(root_); }
 
   void add(const std::string& file, const std::string& line) const {
     std::filesystem::create_directories(std::filesystem::path(root_ + file).parent_path());
@@ -42,7 +41,8 @@ class Quota : public ::testing::Test {
   std::optional<int64_t> memory() const { return cgroup_memory_limit(root_); }
 
  private:
-  std::string root_ = text(::testing::TempDir(), "dwell-cgroups-", getpid());
+  test::TemporaryFolder folder_;
+  std::string root_ = folder_.path();
 };
 
 class QuotaV1 : public Quota, public ::testing::WithParamInterface<std::string> {};

@@ -1,5 +1,4 @@
 #include <gmock/gmock.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <thread>
@@ -11,6 +10,7 @@
 #include "runtime/onnx_file.h"
 #include "support/compare.h"
 #include "support/random.h"
+#include "support/temporary_folder.h"
 
 namespace dwell::test {
 namespace {
@@ -99,7 +99,8 @@ INSTANTIATE_TEST_SUITE_P(Model, FailedAllocation,
                          });
 
 TEST_P(FailedAllocation, InALoadIsAnError) {
-  const std::filesystem::path path = text(::testing::TempDir(), "dwell-short-", getpid(), ".onnx");
+  const TemporaryFolder folder;
+  const auto path = folder.path() / "model.onnx";
   std::ofstream(path, std::ios::binary) << file_;
   const auto is_right = [&](const auto& model) {
     return !model || is_expected(model->run(inputs_));
@@ -108,7 +109,6 @@ TEST_P(FailedAllocation, InALoadIsAnError) {
       kAll, [&] { return load(); }, is_right);
   sweep(
       100, [&] { return Model::load(path, GetParam()); }, is_right);
-  std::filesystem::remove(path);
 }
 
 TEST_P(FailedAllocation, InAFirstRunIsAnErrorThatTheModelSurvives) {

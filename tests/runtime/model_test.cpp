@@ -12,6 +12,7 @@
 #include "runtime/onnx_file.h"
 #include "support/compare.h"
 #include "support/random.h"
+#include "support/temporary_folder.h"
 
 namespace dwell::test {
 namespace {
@@ -233,7 +234,8 @@ TEST(Load, RefusesBadOptions) {
 }
 
 TEST(Load, StartsItsErrorsWithTheFilesName) {
-  const std::filesystem::path path = ::testing::TempDir() + "dwell_load_test.onnx";
+  const test::TemporaryFolder folder;
+  const auto path = folder.path() / "model.onnx";
   const auto load = [&] { Model::load(path); };
   std::ofstream(path, std::ios::binary)
       << OnnxFile().input("x", {1}).node("Teleport", {"x"}, "y").output("y").bytes();
