@@ -88,10 +88,15 @@ constexpr std::array kLayout = {
     Pass{"widen-transposed-convs", widen_transposed_convs},
 };
 
+/// Afterwards, a float step between 8-bit tensors reads and writes them itself. It comes last, so
+/// that no other pass need expect such nodes.
+constexpr std::array kNarrowing = {Pass{"fuse-activations", fuse_activations}};
+
 constexpr std::array kPhases = {
     Phase{"weights", kWeights},     Phase{"quantized", kQuantized, Purpose::integer_form},
     Phase{"canonical", kCanonical}, Phase{"algebra", kAlgebra},
     Phase{"fusion", kFusion},       Phase{"layout", kLayout},
+    Phase{"narrowing", kNarrowing},
 };
 
 }  // namespace

@@ -106,6 +106,11 @@ void sort_channels(Graph& graph);
 void dissolve_gathers(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.
 void widen_transposed_convs(Graph& graph);
+
+/// Moves the bias, the activation and the rounding behind an 8-bit convolution that dequantizes
+/// into it.
+void fuse_activations(Graph& graph);
+
 /// Tells the kernels which convolutions are among the exact nodes, or have weights of 0 that must
 /// keep an input out of a sum.
 void mark_exact_convs(Graph& graph);

@@ -1,4 +1,5 @@
 #include "cpu/conv/depthwise.simd.h"
+#include "cpu/conv/finish_bytes.simd.h"
 #include "cpu/simd/byte_rows.h"
 
 namespace dwell::cpu {

@@ -1,4 +1,8 @@
+#include <algorithm>
+#include <cmath>
+
 #include "base/errors.h"
+#include "cpu/conv/depthwise_narrow.h"
 #include "cpu/conv/depthwise_stage.h"
 #include "cpu/conv/kernels.h"
 #include "ops/rounding.h"
@@ -38,12 +42,45 @@ class DepthwiseKernel final : public ConvKernel {
       : ConvKernel(family_name(tuning, dtype), target, dtype), tuning_(tuning), routine_(routine) {}
 
   double cost(const Request& request) const override {
-    const ConvGeometry geometry(request.node);
+    return pixel_cost(
+        request, std::min(plain_instructions(request.node), narrow_instructions(request.node)));
+  }
+
+  Footprint footprint(const Call& call) const override {
+    Footprint footprint = conv_footprint(call);
+    footprint.channelwise = call.node->as<Conv>()->groups == call.outputs[0].shape[1];
+    footprint.channel_step = depthwise_block(*call.node, target_);
+    // Each call copies the rows that it shares with the last again.
+    constexpr int64_t kFewRows = 4;
+    if (is_narrow(*call.node)) footprint.pixel_step = kFewRows * call.outputs[0].shape[3];
+    return footprint;
+  }
+
+  std::unique_ptr<Stage> make_stage(const Call& call, Context& context) const override {
+    return (is_narrow(*call.node) ? make_narrow_depthwise_stage : make_depthwise_stage)(
+        call, target_, routine_, context);
+  }
+
+ private:
+  bool serves(const Request& request) const override {
+    const Conv& op = *request.node.as<Conv>();
+    const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
+    const bool is_long = dtype_ == DType::f32 && filters[2] * filters[3] > kLongestPlainSum;
+    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return false;
+    if (tuning_.is_general()) return true;
+    if (op.transposed || filters[3] != tuning_.taps) return false;
+    const WindowAxis columns = op.resolve(request.node)[1];
+    return columns.stride == tuning_.stride && columns.dilation == 1 &&
+           std::max(columns.pad_begin, columns.pad_end) <= columns.size / 2;
+  }
+
+  /// For one pixel.
+  double plain_instructions(const Node& conv) const {
+    const ConvGeometry geometry(conv);
     const TargetFacts& target = facts_of(target_);
     const int64_t channels = geometry.groups * geometry.outputs;
     const auto vectors =
-        static_cast<double>(round_up(channels, depthwise_block(request.node, target_))) /
-        target.lanes;
+        static_cast<double>(round_up(channels, depthwise_block(conv, target_))) / target.lanes;
     const auto rows = static_cast<double>(geometry.rows.window.size);
     const double columns = geometry.taps_per_output() / rows;
     const double loaded =
@@ -58,31 +95,20 @@ class DepthwiseKernel final : public ConvKernel {
     const double repeating = geometry.outputs > 1 ? rows * static_cast<double>(channels) /
                                                         (geometry.outputs == 2 ? 4 : 1)
                                                   : 0;
-    return pixel_cost(request, (vectors * per_vector) + repeating);
+    return (vectors * per_vector) + repeating;
   }
 
-  Footprint footprint(const Call& call) const override {
-    Footprint footprint = conv_footprint(call);
-    footprint.channelwise = call.node->as<Conv>()->groups == call.outputs[0].shape[1];
-    footprint.channel_step = depthwise_block(*call.node, target_);
-    return footprint;
+  /// The same if the rows are cut into pieces.
+  double narrow_instructions(const Node& conv) const {
+    constexpr double kPixelCopy = 1.2;
+    const int64_t pieces = dtype_ == DType::u8 ? depthwise_pieces(conv, target_) : 1;
+    if (pieces == 1) return INFINITY;
+    const auto& [rows, columns] = conv.as<Conv>()->window.axes;
+    return (plain_instructions(conv) / static_cast<double>(pieces)) +
+           (kPixelCopy * static_cast<double>((rows.stride * columns.stride) + 1));
   }
-
-  std::unique_ptr<Stage> make_stage(const Call& call, Context& context) const override {
-    return make_depthwise_stage(call, target_, routine_, context);
-  }
-
- private:
-  bool serves(const Request& request) const override {
-    const Conv& op = *request.node.as<Conv>();
-    const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
-    const bool is_long = dtype_ == DType::f32 && filters[2] * filters[3] > kLongestPlainSum;
-    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return false;
-    if (tuning_.is_general()) return true;
-    if (op.transposed || filters[3] != tuning_.taps) return false;
-    const WindowAxis columns = op.resolve(request.node)[1];
-    return columns.stride == tuning_.stride && columns.dilation == 1 &&
-           std::max(columns.pad_begin, columns.pad_end) <= columns.size / 2;
+  bool is_narrow(const Node& conv) const {
+    return narrow_instructions(conv) < plain_instructions(conv);
   }
 
   Tuning tuning_;

@@ -106,7 +106,7 @@ int64_t parts_needed(const Filter& filter, Interval channels) {
 }
 
 Tensor pack_bytes(const Node& conv, const TargetFacts& target, const Phase& rows,
-                  const Phase& columns, Slab& slab) {
+                  const Phase& columns, int64_t copies, Slab& slab) {
   const Filter filter(conv);
   const Shape& shape = conv.inputs[Conv::kWeights]->shape;
   const int64_t vector = int64_t{target.lanes} * 4;
@@ -123,18 +123,19 @@ Tensor pack_bytes(const Node& conv, const TargetFacts& target, const Phase& rows
   for (int64_t first = 0; first < shape[0]; first += vector, block += block_bytes) {
     const Interval channels = {first, std::min(first + vector, shape[0])};
     const ByteBlock form = form_of(parts_needed(filter, channels));
-    for (int64_t channel = first; channel < channels.end; ++channel) {
+    for (int64_t place = 0; place < channels.size() * copies; ++place) {
+      const int64_t channel = first + (place % channels.size());
       filter.read_centered(channel, centered);
       int64_t sum = 0;
       int64_t shortfall = 0;
       for (int64_t row = 0; row < rows.tap_count(); ++row) {
         for (int64_t column = 0; column < columns.tap_count(); ++column) {
           const int16_t weight = centered[(rows.taps[row] * shape[3]) + columns.taps[column]];
-          shortfall += form.store(block, channel - first, row, column, weight);
+          shortfall += form.store(block, place, row, column, weight);
           sum += weight;
         }
       }
-      std::byte* lane = block + form.lane_of(channel - first);
+      std::byte* lane = block + form.lane_of(place);
       *reinterpret_cast<int32_t*>(lane) = filter.integer_bias(channel, sum, shortfall);
       *reinterpret_cast<float*>(lane + (4 * vector)) = filter.scale(channel);
     }
@@ -145,10 +146,10 @@ Tensor pack_bytes(const Node& conv, const TargetFacts& target, const Phase& rows
 }  // namespace
 
 Tensor pack_depthwise(const Node& conv, Target target, const Phase& rows, const Phase& columns,
-                      Slab& slab) {
+                      Slab& slab, int64_t copies) {
   return conv.inputs[0]->dtype == DType::f32
              ? pack_floats(conv, facts_of(target).lanes, rows, columns, slab)
-             : pack_bytes(conv, facts_of(target), rows, columns, slab);
+             : pack_bytes(conv, facts_of(target), rows, columns, copies, slab);
 }
 
 }  // namespace dwell::cpu

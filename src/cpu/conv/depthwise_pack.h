@@ -6,8 +6,9 @@
 
 namespace dwell::cpu {
 
-/// The blocks of depthwise.h for one row phase and one column phase, as [blocks, bytes].
+/// The blocks of depthwise.h for one row phase and one column phase, as [blocks, bytes]. In 8 bits,
+/// one block may hold several `copies` of all the channels.
 Tensor pack_depthwise(const Node& conv, Target target, const Phase& rows, const Phase& columns,
-                      Slab& slab);
+                      Slab& slab, int64_t copies = 1);
 
 }  // namespace dwell::cpu

@@ -16,6 +16,8 @@ struct EpilogueParts {
 
   /// The index of the input that is added first, or -1.
   int residual = -1;
+  /// The same for a constant for each channel, where an 8-bit sum becomes a float.
+  int shift = -1;
   Activation activation = Activation::none;
   /// The instruction behind `activation`.
   Instruction activator;
@@ -26,7 +28,8 @@ struct EpilogueParts {
 /// are still in cache.
 class Epilogue {
  public:
-  Epilogue(const Call& call, Context& context);
+  /// A routine may see several `copies` of the channels, side by side.
+  Epilogue(const Call& call, Context& context, int64_t copies = 1);
 
   /// For the pixels `x`, `x + step`, ... of row `y`, and channels that lie side by side.
   Finish finish(std::span<const Rows> inputs, const Rows& output, int64_t y, int64_t x,
@@ -44,6 +47,7 @@ class Epilogue {
   Finish settings_;
   int residual_ = -1;
   int64_t width_;
+  std::vector<float> shifts_;
   std::vector<float> slopes_;
   std::unique_ptr<Stage> rest_;
 };

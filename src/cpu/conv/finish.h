@@ -5,7 +5,8 @@
 
 namespace dwell::cpu {
 
-enum class Activation : uint8_t { none, relu, clamp, hard_swish, prelu };
+/// The last two are only for 8-bit sums that become floats.
+enum class Activation : uint8_t { none, relu, clamp, hard_swish, prelu, silu, gelu };
 
 /// What a convolution's routine does with its sums while they are in registers, and where it puts
 /// them. Pointers are at the routine's first pixel and channel.
@@ -30,8 +31,13 @@ struct Finish {
   int32_t high_bytes = 0;
   /// Some scale is above a half, so a scaled sum may not fit in 32 bits.
   bool may_overflow = false;
-  /// Only scales, and stores floats.
+  /// In place of all that: scales, adds `shifts` and applies the activation as in float.
   bool dequantizes = false;
+  /// Then stores bytes, not floats: x / divisor * factor, rounded, plus the zero point.
+  bool quantizes = false;
+  float divisor = 1;
+  float factor = 1;
+  const float* shifts = nullptr;
 };
 
 }  // namespace dwell::cpu

@@ -1,4 +1,4 @@
-// Applies a `Finish` to a tile of sums, [pixel][vector].
+// Applies a `Finish` to a tile of float sums, [pixel][vector].
 #pragma once
 
 #include "cpu/conv/finish.h"
@@ -92,92 +92,6 @@ DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& f
     store([](float* to, V::F value) DWELL_LAMBDA { V::store(to, value); });
   } else {
     store([=](float* to, V::F value) DWELL_LAMBDA { V::store(to, value, last_count); });
-  }
-}
-
-/// Stores [pixel][vector] floats. All tiles share it, as few layers need it.
-template <bool kInGroups>
-[[gnu::noinline]] void store_floats(const V::F* tile, int pixels, int vectors, const Finish& finish,
-                                    int64_t first_pixel, int channel) {
-  const int64_t pitch = finish.output_pitch;
-  const int count = finish.channels - channel;
-  std::byte* row = finish.output + (first_pixel * pitch) + (channel * sizeof(float));
-  for (int pixel = 0; pixel < pixels; ++pixel, tile += vectors, row += pitch) {
-    for (int first = 0; first < count && first < vectors * V::kLanes; first += V::kLanes) {
-      float* to = reinterpret_cast<float*>(row) + first;
-      if constexpr (kInGroups) {
-        // Each 16 channels spread over the same four lanes of the four vectors.
-        const auto* from =
-            reinterpret_cast<const float*>(tile + (first % 16 / 4)) + (first / 16 * 4);
-        if (count - first >= V::kLanes) {
-          unroll<V::kLanes / 4>([&](auto part) DWELL_LAMBDA {
-            std::memcpy(to + (part * 4), from + (part * V::kLanes), 4 * sizeof(float));
-          });
-        } else {
-          for (int lane = 0; lane < count - first; ++lane) {
-            to[lane] = from[(lane / 4 * V::kLanes) + (lane % 4)];
-          }
-        }
-      } else if (count - first >= V::kLanes) {
-        V::store(to, tile[first / V::kLanes]);
-      } else {
-        V::store(to, tile[first / V::kLanes], count - first);
-      }
-    }
-  }
-}
-
-/// `scales` follows the lanes of the sums. With `kInGroups` those are in the order that
-/// `narrow_in_groups` undoes.
-template <bool kInGroups, int kPixels, int kVectors, class Scales>
-DWELL_INLINE void finish_bytes(V::I (&sums)[kPixels][kVectors], Scales scales, const Finish& finish,
-                               int64_t first_pixel, int channel) {
-  if (finish.dequantizes) [[unlikely]] {
-    V::F tile[kPixels * kVectors];
-    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
-      tile[(pixel * kVectors) + vector] = V::to_float(sums[pixel][vector]) * scales(vector);
-    });
-    return store_floats<kInGroups>(tile, kPixels, kVectors, finish, first_pixel, channel);
-  }
-  if (!V::kRoundSaturates && finish.may_overflow) [[unlikely]] {
-    // Cut each sum down to where it still saturates. Negative ones convert to the least int32.
-    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
-      const V::I limit = V::round(V::min(256.F / scales(vector), V::splat(2e9F))) + 1;
-      V::I& sum = sums[pixel][vector];
-      sum = scales(vector) > 0.5F && sum > limit ? limit : sum;
-    });
-  }
-  const int zero_point = finish.zero_point;
-  V::I bytes[kPixels];
-  unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-    V::I rounded[kVectors];
-    unroll<kVectors>([&](auto vector) DWELL_LAMBDA {
-      rounded[vector] = V::round_number(V::to_float(sums[pixel][vector]) * scales(vector));
-    });
-    const auto narrow = [](auto... arguments) DWELL_LAMBDA {
-      return kInGroups ? V::narrow_in_groups(arguments...) : V::narrow(arguments...);
-    };
-    bytes[pixel] = narrow(rounded[0], rounded[1 % kVectors], rounded[2 % kVectors],
-                          rounded[3 % kVectors], zero_point);
-  });
-  if (finish.activation == Activation::clamp) {
-    unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-      bytes[pixel] = V::min_bytes(V::max_bytes(bytes[pixel], V::splat(finish.low_bytes)),
-                                  V::splat(finish.high_bytes));
-    });
-  }
-  constexpr int kCount = kVectors * V::kLanes;
-  const int64_t pitch = finish.output_pitch;
-  const int count = finish.channels - channel;
-  std::byte* const to = finish.output + (first_pixel * pitch) + channel;
-  if (count >= kCount) {
-    unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-      V::store_first_bytes<kCount>(to + (pixel * pitch), bytes[pixel]);
-    });
-  } else {
-    unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-      V::store_bytes(to + (pixel * pitch), bytes[pixel], count);
-    });
   }
 }
 

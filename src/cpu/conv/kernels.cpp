@@ -45,6 +45,9 @@ std::optional<std::string> ConvKernel::refusal(const Request& request) const {
   if (!node.inputs[Conv::kWeights]->constant || (bias != nullptr && !bias->constant)) {
     return "the weights or the bias are not constant";
   }
+  if (node.as<Conv>()->output_quantization && !EpilogueParts(node).rest.empty()) {
+    return "its epilogue does not fit between a sum and its rounding";
+  }
   // Routines count channels and columns in 32 bits.
   constexpr int64_t kLargestImage = int64_t{1} << 30;
   for (const Value* image : {node.inputs[0], node.output()}) {
@@ -76,7 +79,10 @@ double ConvKernel::pixel_cost(const Request& request, double instructions) const
   const Shape& shape = request.node.output()->shape;
   const TargetFacts& target = facts_of(target_);
   const auto steps = static_cast<double>(request.node.as<Conv>()->epilogue.size());
-  const double finishing = dtype_ == DType::f32 ? 1 + steps : 2.5;
+  constexpr double kDequantizedStep = 3;
+  const bool dequantizes = request.node.as<Conv>()->dequantizes;
+  const double finishing =
+      dtype_ == DType::f32 ? 1 + steps : 2.5 + (dequantizes ? kDequantizedStep * steps : 0);
   instructions += finishing * static_cast<double>(ceil_div(shape[1], target.lanes));
   // A blocked tensor is made one block at a time, so the input is read once for each.
   const double layout = request.layout == Layout::channels_last ? 1 : 1.25;

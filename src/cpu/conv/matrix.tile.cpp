@@ -1,7 +1,7 @@
 // The routines of matrix.h on tile registers. A strip's steps already lie as a tile wants them. The
 // pixels' inputs are first copied into rows, unless they are such rows. Two tiles of pixels meet
 // two of weights, and the vector unit finishes the last sums while the tile unit makes the next.
-#include "cpu/conv/finish.simd.h"
+#include "cpu/conv/finish_bytes.simd.h"
 #include "cpu/conv/staging.simd.h"
 #include "cpu/peak.h"
 #include "cpu/simd/tiles.h"

@@ -1,5 +1,6 @@
 // Without a byte dot product, inputs are staged as 16-bit values and weights widen as they load:
 // x86's `vpmaddubsw` would be faster, but it saturates.
+#include "cpu/conv/finish_bytes.simd.h"
 #include "cpu/conv/matrix.simd.h"
 #include "cpu/conv/staging.simd.h"
 #include "cpu/peak.h"

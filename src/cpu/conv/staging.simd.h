@@ -70,19 +70,48 @@ inline void stage_bfloat16(const Staging& rows) {
       });
 }
 
-inline void sum_pixels(const MatrixBlock& block) {
-  for (int64_t pixel = 0; pixel < block.pixel_count; ++pixel) {
-    V::I sum = {};
-    for (int index = 0; index < block.segment_count; ++index) {
-      const Segment& segment = block.segments[index];
-      const std::byte* from = segment.data + (block.pixels[pixel] * segment.pixel_pitch);
-      int left = segment.summed_bytes;
-      for (; left >= V::kBytes; left -= V::kBytes, from += V::kBytes) {
-        sum += V::sum_bytes(V::load_bytes(from));
-      }
-      if (left > 0) sum += V::sum_bytes(V::load_bytes(from, left));
+/// The total of each vector's lanes, in a lane of its own.
+DWELL_INLINE V::I total_each(V::I (&vectors)[V::kLanes]) {
+  // The vectors are a queue. The sums of the first two's neighbouring lanes join its end.
+  unroll<V::kLanes - 1>([&](auto index) DWELL_LAMBDA {
+    const V::I a = vectors[2 * index % V::kLanes];
+    const V::I b = vectors[((2 * index) + 1) % V::kLanes];
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) DWELL_LAMBDA {
+      vectors[index] = __builtin_shufflevector(a, b, (2 * kLane)...) +
+                       __builtin_shufflevector(a, b, ((2 * kLane) + 1)...);
     }
-    block.pixel_sums[pixel] = V::sum_lanes(sum);
+    (std::make_integer_sequence<int, V::kLanes>{});
+  });
+  return vectors[V::kLanes - 2];
+}
+
+inline void sum_pixels(const MatrixBlock& block) {
+  const auto count = static_cast<int>(std::min<int64_t>(block.pixel_count, V::kLanes));
+  for (int64_t next = 0; next < block.pixel_count; next += V::kLanes) {
+    // A last vector of pixels backs up, or else repeats the last pixel.
+    const int64_t first = std::min(next, block.pixel_count - count);
+    const int32_t* places = block.pixels + first;
+    int32_t padded[V::kLanes];
+    if (count < V::kLanes) {
+      for (int pixel = 0; pixel < V::kLanes; ++pixel)
+        padded[pixel] = places[std::min(pixel, count - 1)];
+      places = padded;
+    }
+    V::I sums[V::kLanes] = {};
+    for (int index = 0; index < block.segment_count; ++index) {
+      const Segment segment = block.segments[index];
+      for (int done = 0; done < segment.summed_bytes; done += V::kBytes) {
+        const auto add = [&](auto... bytes) DWELL_LAMBDA {
+          unroll<V::kLanes>([&](auto pixel) DWELL_LAMBDA {
+            sums[pixel] += V::sum_bytes(V::load_bytes(
+                segment.data + done + (places[pixel] * segment.pixel_pitch), bytes...));
+          });
+        };
+        const int left = segment.summed_bytes - done;
+        left >= V::kBytes ? add() : add(left);
+      }
+    }
+    V::store_bytes(block.pixel_sums + first, total_each(sums), count * 4);
   }
 }
 

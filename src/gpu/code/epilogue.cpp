@@ -112,8 +112,10 @@ void Epilogue::from_sums(const FusedCall& fused, bool are_pairs, Table scales) {
   source_.table(name_ + "_scales", std::move(scales));
   body_ += text("  uint scales[4];\n  load_table(a.", name_, "_scales, c, 4, scales);\n");
   const std::string scaled = "times((float)in[i], as_float(scales[i]))";
-  if (node.as<Conv>()->dequantizes) {
+  if (const Conv& conv = *node.as<Conv>(); conv.dequantizes) {
     each("v[i] = ", scaled);
+    run(program, *fused.call);
+    if (conv.output_quantization) quantize_floats(*conv.output_quantization, conv.divides);
   } else {
     round(scaled, per_tensor(*node.output()).zero_point,
           program.empty() ? 0 : quantize(program[0].alpha, 0),
@@ -144,6 +146,14 @@ void Epilogue::make_floats() {
 void Epilogue::round(const std::string& scaled, int32_t zero_point, int low, int high) {
   form_ = Form::bytes;
   each("q[i] = to_byte(", scaled, ", ", zero_point, ", ", low, ", ", high, ")");
+}
+
+void Epilogue::quantize_floats(const Quantization& quantization, bool divides) {
+  make_floats();
+  const float scale = quantization.scales[0];
+  round(divides ? text("over(v[i], ", literal(scale), ")")
+                : text("times(v[i], ", literal(1 / scale), ")"),
+        quantization.zero_points[0]);
 }
 
 std::string Epilogue::load(const Call& call, int input, bool is_zero_extended) {
@@ -219,11 +229,7 @@ void Epilogue::follow(const Call& call) {
   if (input != 0) each("v[i] = ", operand(call, {.operand = 0}, load(call, 0)));
   run(elementwise->program, call);
   if (const auto& quantization = elementwise->output_quantization) {
-    make_floats();
-    const float scale = quantization->scales[0];
-    round(elementwise->divides ? text("over(v[i], ", literal(scale), ")")
-                               : text("times(v[i], ", literal(1 / scale), ")"),
-          quantization->zero_points[0]);
+    quantize_floats(*quantization, elementwise->divides);
   }
 }
 

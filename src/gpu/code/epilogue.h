@@ -42,6 +42,7 @@ class Epilogue {
   }
   void make_floats();
   void round(const std::string& scaled, int32_t zero_point, int low = 0, int high = 255);
+  void quantize_floats(const Quantization& quantization, bool divides);
   /// Loads one of a call's inputs, and names its words.
   std::string load(const Call& call, int input, bool is_zero_extended = false);
   std::string operand(const Call& call, const Instruction& step, const std::string& words);

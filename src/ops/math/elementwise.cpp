@@ -39,6 +39,8 @@ Tensor to_real(const Tensor& x, const Value& value) {
   return real;
 }
 
+}  // namespace
+
 Tensor to_stored(const Tensor& real, const Quantization& quantization, bool divides) {
   const float scale = quantization.scales[0];
   const int32_t zero_point = quantization.zero_points[0];
@@ -48,8 +50,6 @@ Tensor to_stored(const Tensor& real, const Quantization& quantization, bool divi
   });
   return stored;
 }
-
-}  // namespace
 
 std::span<const Instruction> program_of(const Node& node) {
   if (const auto* elementwise = node.as<Elementwise>()) return elementwise->program;

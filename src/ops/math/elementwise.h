@@ -36,6 +36,9 @@ inline Elementwise binary(Function function) {
   return Elementwise({{.function = function, .operand = 1}});
 }
 
+/// Floats as an Elementwise node with these settings stores them.
+Tensor to_stored(const Tensor& real, const Quantization& quantization, bool divides);
+
 /// The program of an Elementwise node or the epilogue of a convolution. Empty for any other node.
 std::span<const Instruction> program_of(const Node& node);
 

@@ -46,14 +46,15 @@ void check_types(const Conv& conv, const Node& node) {
   if (const Value* bias = node.input(Conv::kBias)) {
     check_type(*bias, {quantized ? DType::i32 : DType::f32}, "the bias");
   }
-  require(!conv.dequantizes || (quantized && conv.epilogue.empty()),
-          "only an 8-bit convolution without an epilogue can dequantize");
+  require(!conv.dequantizes || quantized, "only an 8-bit convolution can dequantize");
+  require(!conv.output_quantization || conv.dequantizes,
+          "only a convolution that dequantizes can quantize again");
   if (!quantized) {
     check_type(weights, {DType::f32}, "the weights of a float32 convolution");
     return;
   }
   check_type(weights, {DType::i8, DType::u8}, "the weights of an 8-bit convolution");
-  require(conv.epilogue.empty() ||
+  require(conv.dequantizes || conv.epilogue.empty() ||
               (conv.epilogue.size() == 1 && conv.epilogue[0].function == Function::clamp),
           "the epilogue of an 8-bit convolution can only be one clamp");
 }
@@ -142,7 +143,8 @@ void Conv::infer(const Node& node) const {
   for (const Instruction& step : epilogue) {
     if (is_binary(step.function)) fit_operand(*node.input(step.operand), step.zero_extended, shape);
   }
-  set_output(node, dequantizes ? DType::f32 : node.input(0)->dtype, std::move(shape));
+  set_output(node, dequantizes && !output_quantization ? DType::f32 : node.input(0)->dtype,
+             std::move(shape));
   MemoryLimit::check_work(work(node));
 }
 
@@ -172,7 +174,7 @@ float requantization_scale(const Node& conv, int64_t channel) {
   if (!weights) fail("the weights of an 8-bit convolution have no scale");
   const float weight_scale = weights->scales.at(weights->scales.size() == 1 ? 0 : channel);
   const float product = per_tensor(*conv.input(0)).scale * weight_scale;
-  return conv.output()->dtype == DType::f32 ? product : product / per_tensor(*conv.output()).scale;
+  return conv.as<Conv>()->dequantizes ? product : product / per_tensor(*conv.output()).scale;
 }
 
 }  // namespace dwell

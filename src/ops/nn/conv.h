@@ -15,7 +15,8 @@ namespace dwell {
 /// In 8 bits, x and the output are uint8 per tensor, the weights int8 or uint8 per tensor or per
 /// output channel, and the bias int32 at scale x * w. The exact int32 sum is multiplied by
 /// `requantization_scale`, rounded half to even, offset by the output's zero point and clamped.
-/// The epilogue is then empty or one clamp, whose bounds are stored values (0 to 255).
+/// The epilogue is then empty or one clamp, whose bounds are stored values (0 to 255). But see
+/// `dequantizes`.
 struct Conv final : Op {
   static constexpr int kWeights = 1;
   static constexpr int kBias = 2;
@@ -33,8 +34,11 @@ struct Conv final : Op {
   std::vector<int> pieces;
   /// Runs on the sum plus bias. Operands broadcast to the output and do not enlarge it.
   Program epilogue;
-  /// In 8 bits only: the output is float32, the sum times x * w, and there is no epilogue.
+  /// In 8 bits only: the sum times x * w is a float32, on which the epilogue runs.
   bool dequantizes = false;
+  /// Only with `dequantizes`: these store that float as they do an Elementwise node's.
+  std::optional<Quantization> output_quantization;
+  bool divides = false;
   /// In float32 only: a sum that is exact in any order must stay so. That rules out Winograd's
   /// transforms, and taking subnormals as zero.
   bool exact = false;
@@ -47,8 +51,8 @@ struct Conv final : Op {
   DWELL_OPERATOR(Conv);
 };
 
-/// x * w / output, in float32, for one output channel of an 8-bit convolution. A float output
-/// has the scale 1.
+/// x * w / output, in float32, for one output channel of an 8-bit convolution. Where it
+/// dequantizes, only x * w.
 float requantization_scale(const Node& conv, int64_t channel);
 
 }  // namespace dwell

@@ -6,6 +6,7 @@
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/math/arithmetic.h"
+#include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
@@ -117,15 +118,17 @@ void convolve(const Conv& conv, const Node& node, std::span<const Tensor> inputs
 }  // namespace
 
 std::vector<Tensor> Conv::evaluate(const Node& node, std::span<const Tensor> inputs) const {
-  Tensor y(node.output()->dtype, node.output()->shape);
-  if (y.size() == 0) return {y};
+  const Value& output = *node.output();
+  if (element_count(output.shape) == 0) return {Tensor(output.dtype, output.shape)};
+  Tensor y(dequantizes ? DType::f32 : output.dtype, output.shape);
   if (dequantizes) {
     float* next = y.elements<float>().data();
     convolve<int64_t>(*this, node, inputs, [&](int64_t channel, const std::vector<int64_t>& sums) {
       const float scale = requantization_scale(node, channel);
       for (const int64_t sum : sums) *next++ = static_cast<float>(sum) * scale;
     });
-    return {y};
+    run_on_floats(epilogue, y, inputs);
+    return {output_quantization ? to_stored(y, *output_quantization, divides) : y};
   }
   if (y.dtype() == DType::f32) {
     float* next = y.elements<float>().data();
