@@ -9,6 +9,7 @@
 #include "cpu/conv/matrix_pack.h"
 #include "cpu/executable.h"
 #include "cpu/kernel.h"
+#include "cpu/storage.h"
 
 namespace dwell::cpu {
 namespace {
@@ -32,6 +33,9 @@ class CpuDevice final : public Device {
     return static_cast<int64_t>(2 * kMachine.l2_bytes);
   }
   void adopt_weights(Graph& graph) const override { make_weights_releasable(graph); }
+  void adapt(Plan& plan) const override {
+    if (plan.precision == Precision::bf16) store_in_bfloat16(plan);
+  }
   void fuse(Plan& plan) const override { fuse_chains(plan); }
   std::string why_apart(const Plan& plan, size_t step) const override {
     return why_unchained(plan, step);

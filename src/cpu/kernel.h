@@ -16,6 +16,10 @@ class Kernel : public dwell::Kernel {
  public:
   using dwell::Kernel::Kernel;
   virtual std::unique_ptr<Task> prepare(const Call& call, Context& context) const = 0;
+
+  static constexpr int kOutput = -1;
+  /// Whether a float input, or the output, may be stored in bfloat16.
+  virtual bool takes_bfloat16(const Call& /*call*/, int /*input*/) const { return false; }
 };
 
 using KernelList = std::vector<std::unique_ptr<const Kernel>>;

@@ -16,6 +16,7 @@ Rows Rows::of(const Descriptor& tensor) {
             .pixel_pitch = pitch_at(1),
             .block_pitch = pitch_at(3),
             .element_bytes = element};
+  if (size_at(1) == 1) rows.pixel_pitch = rows.row_pitch;
   if (tensor.block > 1 && size_at(3) > 1) {
     rows.block_shift = std::countr_zero(static_cast<uint64_t>(tensor.block));
   } else if (rows.block_pitch != element) {

@@ -23,7 +23,8 @@ struct Area {
 };
 
 /// One image in memory, or a ring that holds its latest rows. Pitches are in bytes, and are 0 along
-/// an axis of size 1, so that it broadcasts.
+/// an axis of size 1, so that it broadcasts. But the pixels of a lone column are a run, a row
+/// apart.
 struct Rows {
   static constexpr int kUnblocked = 30;
 

@@ -47,6 +47,12 @@ struct TargetFacts {
   int dot_depth() const {
     return byte_product == ByteProduct::pairs || byte_product == ByteProduct::widening ? 2 : 4;
   }
+  /// What adding a pair of 16-bit products into each lane costs, where one instruction costs 1.
+  double pair_cost() const {
+    // Without a dot product it takes two instructions, which on x86 use different ports.
+    if (byte_product == ByteProduct::pairs) return 1.3;
+    return byte_product == ByteProduct::widening ? 2 : 1;
+  }
   /// What a routine takes off each input to make it signed. The packed bias makes up for it.
   int64_t input_offset() const { return byte_product == ByteProduct::same_sign_dot ? 128 : 0; }
 };

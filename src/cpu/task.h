@@ -30,8 +30,8 @@ struct Frame {
   std::byte* scratch(int member) const { return first_scratch + (member * scratch_pitch); }
 };
 
-/// A step of a plan, prepared. The plan outlives it. Only the tasks of the reference kernel
-/// and of fed weights allocate memory when they run.
+/// A step of a plan, prepared. The plan outlives it. Only the tasks of the reference kernel,
+/// of fed weights and of detections allocate memory when they run.
 class Task {
  public:
   virtual ~Task() = default;

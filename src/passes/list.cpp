@@ -16,6 +16,7 @@ constexpr std::array kWeights = {Pass{"matmuls-to-convs", matmuls_to_convs}};
 constexpr std::array kQuantized = {
     Pass{"propagate-constants", propagate_constants},
     Pass{"label-integers", label_integers},
+    Pass{"split-channel-ranges", split_channel_ranges},
     Pass{"unsign-activations", unsign_activations},
     Pass{"lower-quantized-matmuls", lower_quantized_matmuls},
     Pass{"sink-dequantize", sink_dequantize},
@@ -26,6 +27,8 @@ constexpr std::array kQuantized = {
     Pass{"fold-integer-convs", fold_integer_convs},
     Pass{"fold-integer-averages", fold_integer_averages},
     Pass{"fold-integer-softmaxes", fold_integer_softmaxes},
+    Pass{"fold-integer-norms", fold_integer_norms},
+    Pass{"fold-integer-matmuls", fold_integer_matmuls},
     Pass{"collapse-prelus", collapse_prelus},
     Pass{"tabulate", tabulate},
     Pass{"fold-integer-arithmetic", fold_integer_arithmetic},
@@ -42,6 +45,7 @@ constexpr std::array kCanonical = {
     Pass{"join-appended", join_appended},
     Pass{"drop-no-ops", drop_no_ops},
     Pass{"recognise-layer-norms", recognise_layer_norms},
+    Pass{"tokens-as-pixels", tokens_as_pixels},
     Pass{"cancel-concats", cancel_concats},
     Pass{"recognise-shuffles", recognise_shuffles},
     Pass{"cancel-transposes", cancel_transposes},
@@ -85,18 +89,22 @@ constexpr std::array kFusion = {
 constexpr std::array kLayout = {
     Pass{"sort-channels", sort_channels},
     Pass{"dissolve-gathers", dissolve_gathers},
+    Pass{"search-in-place", search_in_place},
     Pass{"widen-transposed-convs", widen_transposed_convs},
 };
 
-/// Afterwards, a float step between 8-bit tensors reads and writes them itself. It comes last, so
-/// that no other pass need expect such nodes.
-constexpr std::array kNarrowing = {Pass{"fuse-activations", fuse_activations}};
+/// Afterwards, 8-bit convolutions hold float steps and facts about their weights, which no earlier
+/// pass need expect or keep true.
+constexpr std::array kIntegers = {
+    Pass{"fuse-activations", fuse_activations},
+    Pass{"mark-small-sums", mark_small_sums},
+};
 
 constexpr std::array kPhases = {
     Phase{"weights", kWeights},     Phase{"quantized", kQuantized, Purpose::integer_form},
     Phase{"canonical", kCanonical}, Phase{"algebra", kAlgebra},
     Phase{"fusion", kFusion},       Phase{"layout", kLayout},
-    Phase{"narrowing", kNarrowing},
+    Phase{"integers", kIntegers},
 };
 
 }  // namespace

@@ -54,6 +54,8 @@ void cancel_concats(Graph& graph);
 void matmuls_to_convs(Graph& graph);
 /// Names a LayerNorm that is written out as arithmetic, and gives it the scale and shift after it.
 void recognise_layer_norms(Graph& graph);
+/// Moves the norms and the elementwise work between linear layers onto the pixels that those use.
+void tokens_as_pixels(Graph& graph);
 
 /// Turns a detour through Reshapes and Transposes that only moves channels into a Gather.
 void recognise_shuffles(Graph& graph);
@@ -97,19 +99,24 @@ void fuse_epilogues(Graph& graph);
 void fold_input_scales(Graph& graph);
 /// Makes a chain of Elementwise nodes that pass on floats one node.
 void merge_elementwise(Graph& graph);
-/// Names a product, a softmax and a product as Attention, with the scale and the bias between them.
+/// Names a product, a softmax and a product as Attention, with the scale, biases and masks
+/// between them.
 void recognise_attention(Graph& graph);
 
 /// Permutes filters, so that each reader of a gathered image finds its channels side by side.
 void sort_channels(Graph& graph);
 /// Lets the readers of a gathered image take its channels where they lie.
 void dissolve_gathers(Graph& graph);
+/// Lets the greatest or least of all a layer's results be searched for in the order that they lie.
+void search_in_place(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.
 void widen_transposed_convs(Graph& graph);
 
 /// Moves the bias, the activation and the rounding behind an 8-bit convolution that dequantizes
 /// into it.
 void fuse_activations(Graph& graph);
+/// Tells the kernels which 8-bit convolutions Winograd's method computes without overflow.
+void mark_small_sums(Graph& graph);
 
 /// Tells the kernels which convolutions are among the exact nodes, or have weights of 0 that must
 /// keep an input out of a sum.

@@ -18,7 +18,8 @@ void append_parameters(Quantization& to, const Quantization& from, int64_t index
 
 const Conv* as_constant_conv(const Node& node) {
   const auto* conv = node.as<Conv>();
-  if (conv == nullptr || !conv->pieces.empty() || !node.inputs[Conv::kWeights]->constant) {
+  if (conv == nullptr || !conv->pieces.empty() || !conv->zero_points.empty() ||
+      !node.inputs[Conv::kWeights]->constant) {
     return nullptr;
   }
   const Value* bias = node.input(Conv::kBias);

@@ -10,7 +10,8 @@
 
 namespace dwell::passes {
 
-/// The operator, if the node is a convolution of one input with constant weights and bias.
+/// The operator, if the node is a convolution of one input and zero point, with constant weights
+/// and bias.
 const Conv* as_constant_conv(const Node& node);
 /// Whether a convolution has a 1x1 filter and no padding. It may have a stride.
 bool is_unpadded_1x1(const Conv& conv);

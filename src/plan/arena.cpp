@@ -57,7 +57,8 @@ void overwrite_in_place(const Plan& plan, int64_t index, std::vector<Span>& span
     if (tensor.buffer < 0) continue;
     Span& dying = spans[tensor.buffer];
     if (dying.buffers.empty() || dying.last != index || uses(step, tensor.buffer) != 1 ||
-        tensor.block != output.block || !same_offsets(tensor, output) ||
+        tensor.block != output.block || size_of(tensor.dtype) != size_of(output.dtype) ||
+        !same_offsets(tensor, output) ||
         !call.kernel->may_overwrite({*call.node, call.layout, plan.precision}, input)) {
       continue;
     }

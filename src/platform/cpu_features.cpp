@@ -98,6 +98,14 @@ bool request_tile_registers() {
 #endif
 }
 
+bool is_amd() {
+#ifdef __x86_64__
+  return static_cast<bool>(__builtin_cpu_is("amd"));
+#else
+  return false;
+#endif
+}
+
 bool is_amd_family_19h() {
 #ifdef __x86_64__
   return static_cast<bool>(__builtin_cpu_is("amdfam19h"));

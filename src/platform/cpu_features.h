@@ -13,6 +13,7 @@ bool has_cpu_feature(std::string_view name);
 /// small stack for signals, and afterwards refuses such stacks, so only ask when there is a use.
 bool request_tile_registers();
 
+bool is_amd();
 /// Zen 3 or Zen 4.
 bool is_amd_family_19h();
 

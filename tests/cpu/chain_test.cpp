@@ -4,7 +4,12 @@
 
 #include "cpu/device.h"
 #include "cpu/machine.h"
+#include "cpu/storage.h"
+#include "cpu/target.h"
 #include "ops/interpret.h"
+#include "ops/math/elementwise.h"
+#include "ops/math/matmul.h"
+#include "ops/nn/layer_norm.h"
 #include "passes/passes.h"
 #include "plan/planner.h"
 #include "support/cases.h"
@@ -29,7 +34,7 @@ struct Outcome {
 
 Outcome run(const Graph& graph, const std::vector<Tensor>& inputs, int threads,
             const PlanOptions& options = {}) {
-  Outcome outcome{.device = cpu::open_device(threads, Precision::f32)};
+  Outcome outcome{.device = cpu::open_device(threads, options.precision)};
   std::vector<Shape> shapes(inputs.size());
   std::ranges::transform(inputs, shapes.begin(), &Tensor::shape);
   outcome.plan = make_plan(graph, {.shapes = shapes, .threads = threads}, *outcome.device, options);
@@ -142,6 +147,55 @@ TEST_P(RandomNetworks, EveryLayoutEqualsTheReference) {
 
 INSTANTIATE_TEST_SUITE_P(Chains, RandomNetworks, ::testing::Bool(),
                          [](const auto& test) { return test.param ? "Quantized" : "Float"; });
+
+TEST(Chains, TakeTokensAsRows) {
+  for (const int threads : {1, 3}) {
+    Builder b;
+    Value* x = b.input({2, 1500, 24});
+    const auto linear = [&](Value* tokens, int64_t columns) {
+      return b.node(MatMul(), {tokens, b.constant({tokens->shape[2], columns}, -0.2F, 0.2F)});
+    };
+    Value* hidden = b.relu(linear(b.node(LayerNorm(), {x, b.constant(Shape{24})}), 192));
+    Graph graph = b.finish({b.add(linear(hidden, 24), x)});
+    const std::vector<Tensor> inputs = random_inputs(graph, b.random);
+    const std::vector<Tensor> expected = interpret(graph, inputs);
+    run_passes(graph, {});
+    const Outcome outcome = run(graph, inputs, threads);
+    expect_equal(outcome.outputs, expected, 1e-5);
+    // The hidden layer is never whole in memory.
+    EXPECT_LT(outcome.plan.arena_bytes, 1500 * 192 * 4);
+  }
+}
+
+TEST(Chains, StoreInBfloat16WhatALayerRoundsAnyway) {
+  const cpu::TargetSet targets = cpu::TargetSet::detect();
+  if (!targets.has(cpu::Target::avx512bf16) && !targets.has(cpu::Target::plaintiles))
+    GTEST_SKIP() << "no kernel for bf16";
+  for (const bool fuse : {false, true}) {
+    for (const bool has_shortcut : {false, true}) {
+      Builder b;
+      Value* x = b.relu(b.conv(b.input({1, 32, 9, 13}), 46));
+      Value* y =
+          b.conv(b.node(unary(Function::silu), {b.conv(x, 70, {.size = 3, .stride = 1})}), 46);
+      Value* shown = b.conv(has_shortcut ? b.add(y, x) : y, 32);
+      Graph graph = b.finish({b.conv(shown, 8), shown});
+      const std::vector<Tensor> inputs = random_inputs(graph, b.random);
+      run_passes(graph, {});
+      const PlanOptions options{.precision = Precision::bf16, .fuse = fuse};
+      const Outcome outcome = run(graph, inputs, 3, options);
+      // Each of the layers keeps 8 significant bits.
+      expect_equal(outcome.outputs, interpret(graph, inputs), 2e-2);
+      for (const Step& step : outcome.plan.steps) {
+        for (const Call& call : step.calls) {
+          if (!call.kernel->lowers_precision()) continue;
+          const Value& input = *call.node->inputs[0];
+          const bool is_private = input.producer != nullptr && !input.is_output;
+          EXPECT_EQ(call.inputs[0].dtype, is_private ? cpu::kBfloat16 : DType::f32);
+        }
+      }
+    }
+  }
+}
 
 }  // namespace
 }  // namespace dwell::test

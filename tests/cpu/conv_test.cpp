@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <tuple>
 #include "cpu/harness.h"
 #include "cpu/random_conv.h"
 #include "ops/nn/conv.h"
@@ -75,7 +76,7 @@ class ConvKernels : public ::testing::TestWithParam<DType> {
 TEST_P(ConvKernels, Pointwise) { EXPECT_TRUE(covers(check(60, pointwise), family("pointwise"))); }
 
 TEST_P(ConvKernels, FullyConnected) {
-  EXPECT_TRUE(covers(check(20, fully_connected), family("fully_connected")));
+  EXPECT_TRUE(covers(check(20, fully_connected), family("pointwise")));
 }
 
 TEST_P(ConvKernels, DenseGroupedAndTransposed) {
@@ -91,6 +92,16 @@ TEST_P(ConvKernels, TunedDepthwise) {
 
 TEST_P(ConvKernels, AnyDepthwise) {
   EXPECT_TRUE(covers(check(50, any_depthwise), family("depthwise")));
+}
+
+TEST_P(ConvKernels, OneColumn) {
+  const auto describe = [](DType dtype, Random& random) {
+    ConvCase conv = random.pick({pointwise, dense, any_depthwise})(dtype, random);
+    conv.axes[1] = {};
+    conv.image_size = {random.integer(2, 70), 1};
+    return conv;
+  };
+  EXPECT_FALSE(check(24, describe).empty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Types, ConvKernels, ::testing::Values(DType::f32, DType::u8),
@@ -162,6 +173,104 @@ TEST(ConvKernelsFloat, LongSums) {
   EXPECT_TRUE(covers(check_many(6, cases(3), wide), "long_depthwise_f32"));
 }
 
+TEST(ConvKernelsFloat, DilatedFiltersSkipTheirPadding) {
+  const auto describe = [](Random& random) {
+    const auto axis = [&] {
+      const int64_t rate = random.integer(2, 7);
+      return WindowAxis{3, random.pick({1, 1, 2}), rate, rate, rate};
+    };
+    return ConvCase{.inputs = random.pick({64, 70, 300}),
+                    .outputs = random.integer(1, 70),
+                    .axes = {axis(), axis()},
+                    .image_size = {{random.integer(5, 11), random.integer(5, 11)}}};
+  };
+  EXPECT_TRUE(covers(check_many(13, cases(8, 2), describe), "conv_f32"));
+}
+
+TEST(ConvKernels8Bit, NarrowLayers) {
+  const auto depthwise = [](Random& random) {
+    ConvCase conv = random.pick({tuned_depthwise, any_depthwise})(DType::u8, random);
+    conv.groups = random.pick({4, 8, 8, 12, 16, 16, 24, 32});
+    conv.outputs = 1;
+    conv.transposed = false;
+    conv.has_zero_points = random.chance(0.3);
+    conv.dequantizes = random.chance(0.3);
+    if (conv.dequantizes) conv.activation = Function::prelu;
+    conv.image_size = {random.integer(1, 7), random.integer(20, 110)};
+    return conv;
+  };
+  EXPECT_TRUE(covers(check_many(14, cases(40), depthwise), "depthwise_int8"));
+  const auto mixing = [](Random& random) {
+    ConvCase conv = random.pick({pointwise, dense})(DType::u8, random);
+    conv.groups = 1;
+    conv.outputs = random.pick({4, 8, 16, 32});
+    return conv;
+  };
+  EXPECT_FALSE(check_many(15, cases(30), mixing).empty());
+}
+
+TEST(ConvKernels8Bit, AZeroPointForEachChannel) {
+  const auto describe = [](Random& random) {
+    ConvCase conv = tuned_depthwise(DType::u8, random);
+    conv.has_zero_points = true;
+    return conv;
+  };
+  EXPECT_TRUE(covers(check_many(16, cases(16), describe), "depthwise_int8"));
+}
+
+TEST(ConvKernels8Bit, ActivationsBetweenTheSumAndItsRounding) {
+  using enum Function;
+  for (uint32_t seed = 20;
+       const Function activation : {clamp, leaky_relu, prelu, hard_swish, silu, gelu}) {
+    const auto describe = [&](Random& random) {
+      ConvCase conv = random.pick({pointwise, dense, tuned_depthwise})(DType::u8, random);
+      conv.dequantizes = true;
+      conv.activation = activation;
+      conv.gain = 1e-4F;
+      return conv;
+    };
+    EXPECT_FALSE(
+        check_many(seed++, cases(10, 2), describe, {.tolerance = is_exact(activation) ? 0 : 1e-5})
+            .empty());
+  }
+}
+
+TEST(ConvKernels8Bit, WinogradIsExact) {
+  const auto is_winograd = [](const auto& kernel) {
+    return kernel->name().starts_with("winograd_int8");
+  };
+  ASSERT_TRUE(std::ranges::any_of(all_kernels(), is_winograd));
+  const auto describe = [](Random& random) {
+    ConvCase conv = dense_3x3(random);
+    conv.dtype = DType::u8;
+    conv.outputs = random.integer(16, 100);
+    conv.dequantizes = random.chance(0.3);
+    if (conv.dequantizes) conv.activation = Function::hard_swish;
+    return conv;
+  };
+  EXPECT_TRUE(covers(check_many(17, cases(24, 6), describe, {.tolerance = 0}), "winograd_int8"));
+}
+
+TEST(ConvKernels8Bit, WinogradTakesOnlyWhatCannotOverflow) {
+  Random random(18);
+  // The largest sum that fits, the next one, the largest weight that fits and the next.
+  for (const auto& [channels, weight, fits] :
+       {std::tuple(114, 128, true), {115, 128, false}, {16, 227, true}, {16, 228, false}}) {
+    const WindowAxis axis = {3, 1, 1, 1, 1};
+    const Graph graph = make_conv({.dtype = DType::u8,
+                                   .inputs = channels,
+                                   .outputs = 16,
+                                   .axes = {axis, axis},
+                                   .dequantizes = true,
+                                   .image_size = {{5, 6}},
+                                   .extremes = Extremes{255, 0, DType::u8, weight, 0}},
+                                  random);
+    const Tensor full = random.integers(DType::u8, graph.inputs()[0]->shape, 255, 255);
+    const KernelNames ran = check_kernels(graph, random, {.tolerance = 0, .inputs = {full}});
+    EXPECT_EQ(static_cast<bool>(covers(ran, "winograd_int8")), fits) << channels << " " << weight;
+  }
+}
+
 TEST(ConvKernels8Bit, ExtremesDoNotSaturateOnTheWay) {
   Random random(7);
   for (const auto describe : {pointwise, dense, tuned_depthwise, any_depthwise}) {
@@ -205,7 +314,7 @@ TEST(ConvKernels8Bit, HugeScalesSaturateTheRightWay) {
 
 TEST(ConvKernels8Bit, SumsCanLeaveAsFloats) {
   for (const auto& [describe, family] : {std::pair(&pointwise, "pointwise_int8"),
-                                         {&fully_connected, "fully_connected_int8"},
+                                         {&fully_connected, "pointwise_int8"},
                                          {&dense, "conv_int8"},
                                          {&tuned_depthwise, "depthwise_int8"},
                                          {&any_depthwise, "depthwise_int8"}}) {
@@ -232,7 +341,7 @@ TEST(ConvKernelsBf16, StayWithinTheRoundingOfTheirInputs) {
     };
   };
   EXPECT_TRUE(covers(check_many(1, 25, plain(pointwise), options), "pointwise_bf16"));
-  EXPECT_TRUE(covers(check_many(3, 5, plain(fully_connected), options), "fully_connected_bf16"));
+  EXPECT_TRUE(covers(check_many(3, 5, plain(fully_connected), options), "pointwise_bf16"));
   EXPECT_TRUE(covers(check_many(2, 40, plain(dense), options), "conv_bf16"));
   const auto deep = [](DType dtype, Random&) { return ConvCase{dtype, 1, 4301, 70}; };
   EXPECT_TRUE(covers(check_many(4, 2, plain(deep), options), "pointwise_bf16"));

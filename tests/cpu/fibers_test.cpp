@@ -1,6 +1,9 @@
 // The kernels that work along an axis.
 #include "cpu/harness.h"
+#include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "ops/math/reduce.h"
+#include "ops/math/search.h"
 #include "ops/nn/softmax.h"
 #include "support/cases.h"
 
@@ -89,6 +92,44 @@ TEST(Reduce, MatchesTheReferenceOnNeighbouringAxes) {
     const Tensor input = is_extreme && random.chance() ? floats_with_specials(shape, random)
                                                        : random.floats(shape, -0.5F, 1);
     EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {input}}), "reduce"));
+  }
+}
+
+TEST(Reduce, MatchesTheReferenceOnIntegers) {
+  using enum Reduce::Kind;
+  Random random(5);
+  for (int round = 0; round < cases(90); ++round) {
+    const Shape shape = random_shape(round, random);
+    const DType dtype = random.pick({DType::i32, DType::i64, DType::u8});
+    Reduce op;
+    op.kind = dtype == DType::u8 ? random.pick({max, min}) : random.pick({sum, sum, max, min});
+    if (random.chance(0.8)) op.axes = {random_axis(shape, random)};
+    Graph graph;
+    graph.add(op, {graph.add_input("x", dtype, shape)});
+    const Tensor input = dtype == DType::u8 ? random.tensor(dtype, shape)
+                                            : random.integers(dtype, shape, INT32_MIN, INT32_MAX);
+    EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {input}}), "integer_reduce"));
+  }
+}
+
+TEST(TopK, MatchesTheReference) {
+  Random random(6);
+  for (int round = 0; round < cases(150); ++round) {
+    const Shape shape = random_shape(round, random);
+    TopK op;
+    op.axis = random_axis(shape, random);
+    op.smallest = random.chance();
+    op.index_type = random.pick({DType::i32, DType::i64});
+    const int64_t size = shape[normalize_axis(op.axis, shape.size())];
+    const int64_t k = random.integer(1, random.chance(0.7) ? std::min<int64_t>(size, 9) : size);
+    // Of few values, many are equal.
+    const Tensor input = random.chance()
+                             ? floats_with_specials(shape, random)
+                             : cast(random.integers(DType::i32, shape, -3, 3), DType::f32);
+    Graph graph;
+    graph.add_node(std::make_shared<const TopK>(op), {graph.add_input("x", DType::f32, shape),
+                                                      graph.add_constant(make_tensor(Shape{k}))});
+    EXPECT_TRUE(covers(check_kernels(graph, random, {.tolerance = 0, .inputs = {input}}), "top_k"));
   }
 }
 

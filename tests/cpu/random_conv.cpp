@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/math/cast.h"
 #include "ops/nn/conv.h"
 
 namespace dwell::test {
@@ -73,6 +74,38 @@ void add_float_epilogue(Graph& graph, Conv& op, std::vector<Value*>& inputs, Ran
   }
 }
 
+/// Ends in a range and zero point for each channel, a range alone, or neither.
+void add_activation(Graph& graph, Conv& op, Function activation, std::vector<Value*>& inputs,
+                    Random& random) {
+  const Shape shape = {1, inputs[Conv::kWeights]->shape[0], 1, 1};
+  const auto step = [&](Function function, const Tensor& operand) {
+    op.epilogue.push_back({.function = function, .operand = static_cast<int>(inputs.size())});
+    inputs.push_back(graph.add_constant(operand));
+  };
+  if (random.chance(0.8)) step(Function::add, random.floats(shape));
+  if (activation == Function::prelu) {
+    step(activation, random.floats(shape));
+  } else {
+    op.epilogue.push_back({activation, -0.5F, 2});
+  }
+  if (random.chance()) {
+    step(random.pick({Function::mul, Function::div}), random.floats(shape, 0.5F, 2));
+    if (random.chance()) {
+      op.epilogue.push_back({Function::round});
+      step(Function::add, cast(random.integers(DType::i32, shape, 0, 3), DType::f32));
+    }
+  }
+  if (is_exact(activation) && random.chance(0.8)) {
+    op.output_quantization = {{random.pick({0.02F, 0.031F})},
+                              {random_zero_point(DType::u8, random)}};
+    op.divides = random.chance();
+  } else if (op.epilogue.back().function == Function::add) {
+    // An approximate function's last bit may change what a rounding decides.
+    op.epilogue.resize(op.epilogue.size() - 2);
+    inputs.pop_back();
+  }
+}
+
 }  // namespace
 
 WindowAxis random_axis(Random& random) {
@@ -90,6 +123,7 @@ Graph make_conv(const ConvCase& conv, Random& random) {
   Shape image = {random.pick({1, 1, 2}), 0, random.integer(1, 6),
                  random.integer(1, conv.transposed ? 9 : 23)};
   if (conv.fully_connected) image = {random.integer(2, 20), 0, 1, random.pick({1, 1, 2, 7})};
+  if (conv.image_size) std::ranges::copy(*conv.image_size, image.begin() + 2);
   for (size_t axis = 0; axis < 2; ++axis) {
     const WindowAxis& window = conv.axes.at(axis);
     const int64_t pads = window.pad_begin + window.pad_end;
@@ -129,7 +163,18 @@ Graph make_conv(const ConvCase& conv, Random& random) {
   if (makes_bytes && random.chance())
     op.epilogue = {{Function::clamp, 9, random.pick({240.F, 255.F})}};
 
+  if (conv.activation) add_activation(graph, op, *conv.activation, inputs, random);
+  for (int64_t channel = 0; conv.has_zero_points && channel < conv.groups; ++channel) {
+    op.zero_points.push_back(random_zero_point(DType::u8, random));
+  }
+  if (!is_float) {
+    Node node;
+    node.inputs = inputs;
+    op.small_sums = has_small_sums(node);
+  }
+
   Value* output = graph.add(op, inputs);
+  output->quantization = op.output_quantization;
   if (makes_bytes) {
     // Extremes get a scale at which the largest sum is still inside the range.
     const float scale = conv.extremes ? 600 * terms : 150 * std::sqrt(terms);

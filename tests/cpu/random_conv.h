@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "graph/graph.h"
+#include "ops/math/program.h"
 #include "ops/nn/window.h"
 #include "support/random.h"
 
@@ -27,12 +29,18 @@ struct ConvCase {
   bool transposed = false;
   /// The tensors that the input's channels come from.
   int64_t pieces = 1;
-  /// A batch of single pixels.
+  /// A batch of single pixels or short rows.
   bool fully_connected = false;
   bool with_epilogue = true;
   /// In 8 bits, multiplies the scale at which the outputs would just fill their range.
   float gain = 1;
   bool dequantizes = false;
+  /// With `dequantizes`: a random bias and this lie between the sum and its rounding.
+  std::optional<Function> activation;
+  /// For an 8-bit depthwise convolution.
+  bool has_zero_points = false;
+  /// Otherwise they are a few.
+  std::optional<std::array<int64_t, 2>> image_size;
   std::optional<Extremes> extremes;
 };
 

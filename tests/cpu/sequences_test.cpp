@@ -26,30 +26,48 @@ TEST(MatMul, MatchesTheReference) {
     Graph graph;
     graph.add(MatMul(),
               {graph.add_input("a", DType::f32, left), graph.add_input("b", DType::f32, right)});
-    EXPECT_TRUE(covers(check_kernels(graph, random), "matmul"));
+    EXPECT_TRUE(covers(check_kernels(graph, random), "matmul_f32"));
+
+    Graph bytes;
+    MatMul op;
+    if (random.chance()) op.output_quantization = {{random.pick({0.2F, 1e-9F})}, {100}};
+    bytes
+        .add(op, {add_random_input(bytes, DType::u8, left, random),
+                  add_random_input(bytes, DType::u8, right, random)})
+        ->quantization = op.output_quantization;
+    EXPECT_TRUE(covers(check_kernels(bytes, random, {.tolerance = 0}), "matmul_int8"));
   }
 }
 
 TEST(LayerNorm, MatchesTheReference) {
   Random random(2);
-  for (int round = 0; round < cases(60); ++round) {
-    const Shape shape =
-        round % 20 == 0 ? Shape{7, 3, 1501}
-                        : Shape{random.integer(1, 5), random.integer(1, 6), random.integer(5, 70)};
+  for (int round = 0; round < cases(180, 8); ++round) {
     LayerNorm op;
-    op.axis = random.integer(-3, 2);
+    op.per_pixel = round % 2 == 1;
+    Shape shape = round % 20 == 0
+                      ? Shape{7, 3, 1501}
+                      : Shape{random.integer(1, 5), random.integer(1, 6), random.integer(5, 70)};
+    if (op.per_pixel)
+      shape = {random.integer(1, 3), random.integer(5, 70), random.pick({1, 1, 5}),
+               random.integer(1, 40)};
+    op.axis = op.per_pixel ? 1 : random.integer(-3, 2);
     op.centres = random.chance(0.8);
     op.epsilon = random.pick({1e-5F, 0.1F});
-    const Shape row(shape.begin() + normalize_axis(op.axis, 3), shape.end());
+    const Shape row(op.row_of(shape).begin(), op.row_of(shape).end());
     Graph graph;
     const auto factors = [&] {
       return random.chance() ? graph.add_constant(random.floats(row)) : nullptr;
     };
-    graph.add(op, {graph.add_input("x", DType::f32, shape), factors(), factors()});
+    const DType dtype = round % 3 == 2 ? DType::u8 : DType::f32;
+    Value* y = graph.add(op, {add_random_input(graph, dtype, shape, random), factors(), factors()});
+    if (dtype == DType::u8) y->quantization = random_quantization(random);
     // Away from zero, a variance from raw squares cancels, and a zero in an unused lane shows.
     const float centre = random.pick({0.F, 20.F});
-    const Tensor input = random.floats(shape, centre - 3, centre + 3);
-    EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {input}}), "layer_norm"));
+    const Tensor input = dtype == DType::u8
+                             ? random.integers(dtype, shape, random.pick({0, 254}), 255)
+                             : random.floats(shape, centre - 3, centre + 3);
+    EXPECT_TRUE(covers(check_kernels(graph, random, {.inputs = {input}}),
+                       op.per_pixel ? "layer_norm_pixels" : "layer_norm."));
   }
 }
 

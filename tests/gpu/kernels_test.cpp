@@ -58,6 +58,20 @@ TEST(GpuConv, IntegerSumsCanLeaveAsFloats) {
   }
 }
 
+TEST(GpuConv, IntegerSumsTakeActivationsAndAZeroPointForEachChannel) {
+  Random random(5);
+  const WindowAxes axes = {{{3, 1, 1, 1, 1}, {3, 2, 1, 1, 0}}};
+  for (ConvCase conv : {ConvCase{.inputs = 20, .outputs = 9},
+                        {.groups = 21, .axes = axes},
+                        {.groups = 7, .axes = axes, .has_zero_points = true}}) {
+    conv.dtype = DType::u8;
+    conv.gain = 1e-4F;
+    conv.dequantizes = true;
+    conv.activation = Function::hard_swish;
+    check(make_conv(conv, random));
+  }
+}
+
 TEST(GpuConv, WeightsFarFromTheirZeroPointStayExact) {
   Random random(3);
   const Extremes extremes{255, 0, DType::u8, 255, 0};

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 
 namespace dwell::test {
 
@@ -12,8 +13,8 @@ namespace dwell::test {
            << "got " << name_of(actual.dtype()) << to_string(actual.shape()) << ", expected "
            << name_of(expected.dtype()) << to_string(expected.shape());
   }
-  const auto got = to_vector<double>(actual);
-  const auto wanted = to_vector<double>(expected);
+  const auto got = to_vector<double>(cast(actual, DType::f64));
+  const auto wanted = to_vector<double>(cast(expected, DType::f64));
   double largest = 0;
   for (const double value : wanted) {
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));

@@ -4,6 +4,8 @@ namespace dwell::cpu {
 
 Link::Link(const Call& stage_call, Precision precision)
     : call(&stage_call), footprint(kernel().footprint(stage_call)) {
+  if (footprint.pixelwise) column = ColumnCall::of(stage_call);
+  if (column) call = &column->call();
   const Descriptor& output = call->outputs[0];
   images = output.shape[0];
   channels = output.shape[1];

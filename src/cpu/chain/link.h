@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/chain/column.h"
 #include "cpu/stage.h"
 
 namespace dwell::cpu {
@@ -21,7 +22,9 @@ struct Link {
   /// Bytes from one pixel to the next in a ring that holds this many output channels.
   int64_t ring_pixel_pitch(int64_t ring_channels) const;
 
+  /// The plan's own call, or `column`'s.
   const Call* call;
+  std::shared_ptr<const ColumnCall> column;
   Footprint footprint;
   /// The size of what the stage computes. For one that reduces, that is its input's rows.
   int64_t images;

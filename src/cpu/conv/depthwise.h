@@ -52,8 +52,8 @@ struct DepthwiseRow {
   int stride = 1;
   int dilation = 1;
   int taps = 0;
-  /// The input's zero point, in each byte of a lane or each half of it.
-  int32_t padding = 0;
+  /// In 8 bits, a pixel of the input's zero points.
+  const std::byte* padding = nullptr;
   const std::byte* weights = nullptr;
   int64_t block_pitch = 0;
   Finish finish;

@@ -23,17 +23,14 @@ struct ByteTile {
         [&](int column, bool inside) DWELL_LAMBDA {
           // Four vectors for each tap do not fit beside the sums.
           if constexpr (Form::kTapVectors >= 4) V::load_anew(weights);
-          if (inside) [[likely]] {
-            V::I rows[Form::kRows];
-            unroll<Form::kRows>([&](auto line) DWELL_LAMBDA {
-              rows[line] =
-                  load(from[line] + (kTaps == kAny ? column * lines[line].pixel_pitch : 0));
-              V::keep_in_register(rows[line]);
-            });
-            Form::spread(rows, lanes);
-          } else {
-            unroll<4>([&](auto vector) DWELL_LAMBDA { lanes[vector] = Form::fill(row.padding); });
-          }
+          V::I rows[Form::kRows];
+          unroll<Form::kRows>([&](auto line) DWELL_LAMBDA {
+            rows[line] =
+                load(inside ? from[line] + (kTaps == kAny ? column * lines[line].pixel_pitch : 0)
+                            : row.padding + channel);
+            V::keep_in_register(rows[line]);
+          });
+          Form::spread(rows, lanes);
           if constexpr (kTaps != kAny) {
             unroll<Form::kRows>([&](auto line)
                                     DWELL_LAMBDA { from[line] += lines[line].pixel_pitch; });

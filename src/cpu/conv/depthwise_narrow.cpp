@@ -48,8 +48,7 @@ class NarrowDepthwiseStage final : public Stage {
         line_count_(round_up(geometry_.rows.window.size, rows_per_group(facts_of(target)))),
         copy_(pixel_copy(channels_)),
         epilogue_(call, context, pieces_),
-        padding_(pitch_,
-                 static_cast<std::byte>(call.node->inputs[0]->quantization->zero_points[0])) {
+        padding_(zero_point_pixel(*call.node, pitch_)) {
     const TargetFacts& facts = facts_of(target);
     filter_ =
         context.packed(*call.node, {facts.lanes, rows_per_group(facts), pieces_}, [&](Slab& slab) {
@@ -75,6 +74,7 @@ class NarrowDepthwiseStage final : public Stage {
         .stride = static_cast<int>(columns.stride),
         .dilation = static_cast<int>(columns.dilation),
         .taps = static_cast<int>(columns.size),
+        .padding = padding_.data(),
         .weights = static_cast<const std::byte*>(filter_.data()),
         .finish = epilogue_.finish(inputs, output, area.rows.begin, 0, 1, area.channels)};
     row.finish.output = results;

@@ -43,10 +43,8 @@ class DepthwiseStage final : public Stage {
     }
     const int64_t channels = geometry_.groups * geometry_.outputs;
     if (call.inputs[0].dtype == DType::u8) {
-      const auto zero = static_cast<uint32_t>(call.node->inputs[0]->quantization->zero_points[0]);
       line_group_ = rows_per_group(facts);
-      padding_ = static_cast<int32_t>(zero * (line_group_ == 4 ? 0x01010101U : 0x00010001U));
-      padding_pixel_.assign(channels, static_cast<std::byte>(zero));
+      padding_pixel_ = zero_point_pixel(*call.node, channels);
     }
     if (geometry_.outputs > 1)
       repeated_bytes_ = geometry_.columns.input_size * channels * element_bytes_;
@@ -83,16 +81,17 @@ class DepthwiseStage final : public Stage {
     const Phase& phase = row_phases_[area.rows.begin % row_phases_[0].output_step];
     const Tensor& filter = filters_[(phase.first * column_phases_.size()) + columns.first];
     const int64_t block_pitch = filter.shape()[1];
-    const DepthwiseRow shared{.input_width = static_cast<int>(geometry_.columns.input_size),
-                              .output_width = static_cast<int>(columns.count),
-                              .first_column = static_cast<int>(columns.offset),
-                              .stride = static_cast<int>(columns.input_step),
-                              .dilation = static_cast<int>(columns.dilation),
-                              .taps = static_cast<int>(columns.tap_count()),
-                              .padding = padding_,
-                              .weights = static_cast<const std::byte*>(filter.data()) +
-                                         (area.channels.begin / block_channels_ * block_pitch),
-                              .block_pitch = block_pitch};
+    const DepthwiseRow shared{
+        .input_width = static_cast<int>(geometry_.columns.input_size),
+        .output_width = static_cast<int>(columns.count),
+        .first_column = static_cast<int>(columns.offset),
+        .stride = static_cast<int>(columns.input_step),
+        .dilation = static_cast<int>(columns.dilation),
+        .taps = static_cast<int>(columns.tap_count()),
+        .padding = padding_pixel_.empty() ? nullptr : &padding_pixel_[area.channels.begin],
+        .weights = static_cast<const std::byte*>(filter.data()) +
+                   (area.channels.begin / block_channels_ * block_pitch),
+        .block_pitch = block_pitch};
     const std::span rows(reinterpret_cast<DepthwiseRow*>(scratch), area.rows.size());
     auto* lines = reinterpret_cast<Line*>(scratch + lines_offset_);
     int64_t y = area.rows.begin;
@@ -111,7 +110,7 @@ class DepthwiseStage final : public Stage {
   /// Fills `lines` for the window whose first input row is `y`.
   void find_lines(DepthwiseRow& row, Line* lines, const Rows& input, const Phase& phase, int64_t y,
                   Interval channels, std::byte* scratch) const {
-    const Line padding = {padding_pixel_.data(), 0};
+    const Line padding = {row.padding, 0};
     int count = 0;
     for (int64_t tap = 0; tap < phase.tap_count(); ++tap, y += phase.dilation) {
       if (y >= 0 && y < geometry_.rows.input_size) {
@@ -172,7 +171,6 @@ class DepthwiseStage final : public Stage {
   std::vector<Tensor> filters_;
   /// The lines that share a lane.
   int line_group_ = 1;
-  int32_t padding_ = 0;
   std::vector<std::byte> padding_pixel_;
   int64_t batch_rows_;
   int64_t lines_per_row_;
@@ -183,6 +181,15 @@ class DepthwiseStage final : public Stage {
 };
 
 }  // namespace
+
+std::vector<std::byte> zero_point_pixel(const Node& conv, int64_t channels) {
+  std::vector<std::byte> pixel(channels);
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    pixel[channel] =
+        static_cast<std::byte>(input_zero_point(conv, channel % conv.output()->shape[1]));
+  }
+  return pixel;
+}
 
 std::unique_ptr<Stage> make_depthwise_stage(const Call& call, Target target,
                                             DepthwiseRoutine routine, Context& context) {

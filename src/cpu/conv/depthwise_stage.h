@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "cpu/conv/depthwise.h"
 #include "cpu/stage.h"
@@ -10,6 +11,9 @@ namespace dwell::cpu {
 /// Runs a convolution with one input channel per group, plain or transposed, on `routine`.
 std::unique_ptr<Stage> make_depthwise_stage(const Call& call, Target target,
                                             DepthwiseRoutine routine, Context& context);
+
+/// What pads the input of an 8-bit one. Beyond its own channels it repeats them.
+std::vector<std::byte> zero_point_pixel(const Node& conv, int64_t channels);
 
 /// The channels in one block of weights.
 inline int64_t depthwise_block(const Node& conv, Target target) {

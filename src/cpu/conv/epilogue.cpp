@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cpu/kernels/program.h"
+#include "cpu/storage.h"
 #include "ops/nn/conv.h"
 
 namespace dwell::cpu {
 namespace {
 
 bool is_residual(const Instruction& instruction, const Node& conv) {
+  if (instruction.function != Function::add) return false;
   const Value& operand = *conv.inputs[instruction.operand];
   return instruction.zero_extended || operand.shape == conv.output()->shape;
 }
@@ -20,14 +23,13 @@ bool is_constant_per_channel(const Value& operand) {
   return size == 1 || (operand.rank() >= 3 && operand.shape[operand.rank() - 3] == size);
 }
 
-Activation activation_of(const Instruction& instruction, const Node& conv) {
-  const bool dequantizes = conv.as<Conv>()->dequantizes;
+Activation activation_of(const Instruction& instruction, const Node& conv, bool in_memory) {
   switch (instruction.function) {
     case Function::clamp:
       return instruction.beta == INFINITY ? Activation::relu : Activation::clamp;
     case Function::hard_swish: return Activation::hard_swish;
-    case Function::silu: return dequantizes ? Activation::silu : Activation::none;
-    case Function::gelu: return dequantizes ? Activation::gelu : Activation::none;
+    case Function::silu: return in_memory ? Activation::silu : Activation::none;
+    case Function::gelu: return in_memory ? Activation::gelu : Activation::none;
     case Function::leaky_relu: return Activation::prelu;
     case Function::prelu:
       return !instruction.swapped && is_constant_per_channel(*conv.inputs[instruction.operand])
@@ -54,26 +56,36 @@ int32_t repeated_byte(float stored) {
 
 }  // namespace
 
-EpilogueParts::EpilogueParts(const Node& conv) {
-  const Program& program = conv.as<Conv>()->epilogue;
-  auto next = program.begin();
-  if (next != program.end() && next->function == Function::add) {
-    if (!conv.as<Conv>()->dequantizes) {
-      if (is_residual(*next, conv)) residual = next++->operand;
-    } else if (is_constant_per_channel(*conv.inputs[next->operand]) && !next->zero_extended) {
-      shift = next++->operand;
+EpilogueParts::EpilogueParts(const Node& conv, bool stores_bfloat16) {
+  const Conv& op = *conv.as<Conv>();
+  std::span<const Instruction> steps = op.epilogue;
+  const auto take = [&] { return std::exchange(steps, steps.subspan(1))[0]; };
+  const auto is_per_channel = [&](size_t index, Function function) {
+    return op.dequantizes && index < steps.size() && steps[index].function == function &&
+           !steps[index].swapped && !steps[index].zero_extended &&
+           is_constant_per_channel(*conv.inputs[steps[index].operand]);
+  };
+  if (is_per_channel(0, Function::add)) shift = take().operand;
+  if (!op.dequantizes && !steps.empty() && is_residual(steps[0], conv)) residual = take().operand;
+  if (!steps.empty()) activation = activation_of(steps[0], conv, op.dequantizes || stores_bfloat16);
+  if (activation != Activation::none) activator = take();
+  if (is_per_channel(0, Function::mul) || is_per_channel(0, Function::div)) {
+    scaler = take();
+    if (is_per_channel(1, Function::add) && steps[0].function == Function::round) {
+      take();
+      zero_points = take().operand;
     }
   }
-  if (next != program.end()) activation = activation_of(*next, conv);
-  if (activation != Activation::none) activator = *next++;
-  rest.assign(next, program.end());
+  rest.assign(steps.begin(), steps.end());
 }
 
 Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
     : width_(call.outputs[0].shape[3]) {
   const Node& conv = *call.node;
-  const EpilogueParts parts(conv);
+  settings_.output_is_bfloat16 = call.outputs[0].dtype == kBfloat16;
+  const EpilogueParts parts(conv, settings_.output_is_bfloat16);
   residual_ = parts.residual;
+  settings_.residual_is_bfloat16 = residual_ >= 0 && call.inputs[residual_].dtype == kBfloat16;
   settings_.activation = parts.activation;
   settings_.low = parts.activator.alpha;
   settings_.high = parts.activator.beta;
@@ -86,8 +98,13 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   if (!parts.rest.empty()) rest_ = make_epilogue_stage(parts.rest, call, context);
   const Conv& op = *conv.as<Conv>();
   settings_.dequantizes = op.dequantizes;
-  // Adding -0 changes nothing.
-  if (op.dequantizes) shifts_ = per_channel(conv, parts.shift, -0.F, copies);
+  if (parts.shift >= 0) shifts_ = per_channel(conv, parts.shift, 0, copies);
+  if (parts.scaler) {
+    channel_scales_ = per_channel(conv, parts.scaler->operand, 1, copies);
+    settings_.divides_channels = parts.scaler->function == Function::div;
+  }
+  if (parts.zero_points >= 0)
+    channel_zero_points_ = per_channel(conv, parts.zero_points, 0, copies);
   if (conv.output()->dtype == DType::f32) return;
 
   if (op.output_quantization) {
@@ -107,7 +124,7 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   settings_.low_bytes = repeated_byte(settings_.low);
   settings_.high_bytes = repeated_byte(settings_.high);
   for (int64_t channel = 0; channel < conv.output()->shape[1]; ++channel) {
-    settings_.may_overflow |= requantization_scale(conv, channel) > 0.5F;
+    settings_.may_overflow |= requantization_scale(conv, channel) > kLargestSafeScale;
   }
 }
 
@@ -124,8 +141,14 @@ Finish Epilogue::finish(std::span<const Rows> inputs, const Rows& output, int64_
     finish.residual = residual.at(y, channels.begin) + (x * residual.pixel_pitch);
     finish.residual_pitch = step * residual.pixel_pitch;
   }
-  if (!shifts_.empty()) finish.shifts = &shifts_[channels.begin];
-  if (!slopes_.empty()) finish.slopes = &slopes_[channels.begin];
+  const auto from_first = [&](const std::vector<float>& all) {
+    return all.empty() ? nullptr : all.data() + channels.begin;
+  };
+  finish.slopes = from_first(slopes_);
+  if (!finish.dequantizes) return finish;
+  finish.shifts = from_first(shifts_);
+  finish.channel_scales = from_first(channel_scales_);
+  finish.channel_zero_points = from_first(channel_zero_points_);
   return finish;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,7 +13,8 @@ namespace dwell::cpu {
 
 /// A convolution's epilogue, cut into what its routine applies in registers and the rest.
 struct EpilogueParts {
-  explicit EpilogueParts(const Node& conv);
+  /// A routine applies more activations to sums that it finishes in memory.
+  explicit EpilogueParts(const Node& conv, bool stores_bfloat16 = false);
 
   /// The index of the input that is added first, or -1.
   int residual = -1;
@@ -21,6 +23,10 @@ struct EpilogueParts {
   Activation activation = Activation::none;
   /// The instruction behind `activation`.
   Instruction activator;
+  /// Behind an 8-bit sum: the step that gives each channel its range, and the input that then gives
+  /// it its zero point.
+  std::optional<Instruction> scaler;
+  int zero_points = -1;
   Program rest;
 };
 
@@ -49,6 +55,8 @@ class Epilogue {
   int64_t width_;
   std::vector<float> shifts_;
   std::vector<float> slopes_;
+  std::vector<float> channel_scales_;
+  std::vector<float> channel_zero_points_;
   std::unique_ptr<Stage> rest_;
 };
 

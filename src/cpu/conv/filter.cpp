@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/conv/finish.h"
 #include "ops/nn/conv.h"
 
 namespace dwell::cpu {
@@ -35,15 +36,12 @@ void Filter::read_centered(int64_t channel, std::vector<int16_t>& centered) cons
 int32_t Filter::integer_bias(int64_t channel, int64_t sum, int64_t shortfall) const {
   const int64_t bias = bias_ != nullptr ? static_cast<const int32_t*>(bias_)[channel] : 0;
   // This may wrap, as may the sums on their way: the total is still exact.
-  return static_cast<int32_t>(bias + shortfall -
-                              (sum * conv_.inputs[0]->quantization->zero_points[0]));
+  return static_cast<int32_t>(bias + shortfall - (sum * input_zero_point(conv_, channel)));
 }
 
 float Filter::scale(int64_t channel) const {
-  // From here on every sum but 0 saturates.
-  constexpr float kLargestThatMatters = 512;
   const float scale = requantization_scale(conv_, channel);
-  return conv_.as<Conv>()->dequantizes ? scale : std::min(scale, kLargestThatMatters);
+  return conv_.as<Conv>()->dequantizes ? scale : std::min(scale, kLargestUsefulScale);
 }
 
 int32_t Filter::shift_to_bytes(int64_t channel) const {

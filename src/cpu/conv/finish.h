@@ -3,9 +3,21 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "cpu/target.h"
+
 namespace dwell::cpu {
 
-/// The last two are only for 8-bit sums that become floats.
+/// Above this requantizing scale, a scaled sum may not fit in 32 bits.
+inline constexpr float kLargestSafeScale = 0.5F;
+/// From this one on, every sum but 0 saturates.
+inline constexpr float kLargestUsefulScale = 512;
+
+/// Whether a target's routines can read and write tensors in bfloat16.
+constexpr bool finishes_bfloat16(Target target, int lanes) {
+  return lanes == 16 || target == Target::plaintiles;
+}
+
+/// The last two are only for sums that are finished in memory: see finish.simd.h.
 enum class Activation : uint8_t { none, relu, clamp, hard_swish, prelu, silu, gelu };
 
 /// What a convolution's routine does with its sums while they are in registers, and where it puts
@@ -23,13 +35,15 @@ struct Finish {
   float low = 0;
   float high = 0;
   const float* slopes = nullptr;
+  bool output_is_bfloat16 = false;
+  bool residual_is_bfloat16 = false;
 
   // 8 bits: scales, rounds, adds the zero point, and with `Activation::clamp` clamps.
   int zero_point = 0;
   /// The bounds, repeated in each byte.
   int32_t low_bytes = 0;
   int32_t high_bytes = 0;
-  /// Some scale is above a half, so a scaled sum may not fit in 32 bits.
+  /// Some scale is above `kLargestSafeScale`.
   bool may_overflow = false;
   /// In place of all that: scales, adds `shifts` and applies the activation as in float.
   bool dequantizes = false;
@@ -38,6 +52,11 @@ struct Finish {
   float divisor = 1;
   float factor = 1;
   const float* shifts = nullptr;
+  /// If each channel has a range of its own, x is first multiplied or divided by these.
+  const float* channel_scales = nullptr;
+  bool divides_channels = false;
+  /// And if it has a zero point of its own, is then rounded and offset by these.
+  const float* channel_zero_points = nullptr;
 };
 
 }  // namespace dwell::cpu

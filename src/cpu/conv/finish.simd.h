@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cpu/conv/finish.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/bfloat16.h"
+#include "cpu/simd/math.h"
 
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
@@ -69,10 +70,8 @@ DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish
 }
 
 template <int kPixels, int kVectors>
-DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& finish,
-                                int64_t first_pixel, int channel) {
-  if (finish.residual_channels > channel) add_residual(sums, finish, first_pixel, channel);
-  activate(sums, finish, channel);
+DWELL_INLINE void store_floats_of_tile(V::F (&sums)[kPixels][kVectors], const Finish& finish,
+                                       int64_t first_pixel, int channel) {
   const int64_t pitch = finish.output_pitch;
   const int last_count = finish.channels - channel - ((kVectors - 1) * V::kLanes);
   std::byte* const first = finish.output + (first_pixel * pitch) + (channel * sizeof(float));
@@ -93,6 +92,105 @@ DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& f
   } else {
     store([=](float* to, V::F value) DWELL_LAMBDA { V::store(to, value, last_count); });
   }
+}
+
+/// The rarer ways to finish take a tile's sums through memory, so that all sizes of tile can share
+/// their code.
+struct TileInMemory {
+  /// [pixel][vector].
+  V::F* sums;
+  int pixels;
+  int vectors;
+  int channel;
+
+  /// Replaces each sum by `function(sum, operand)`, with an operand for each channel if there are
+  /// any.
+  template <class Function>
+  DWELL_INLINE void map(const float* operands, Function function) const {
+    const TileInMemory tile = *this;
+    for (int vector = 0; vector < tile.vectors; ++vector) {
+      const V::F operand =
+          operands != nullptr ? V::load(operands + tile.channel + (vector * V::kLanes)) : -V::F{};
+      for (int index = vector; index < tile.pixels * tile.vectors; index += tile.vectors) {
+        tile.sums[index] = function(tile.sums[index], operand);
+      }
+    }
+  }
+};
+
+/// Adds `shifts` first, unless that is null.
+[[gnu::noinline]] inline void activate_in_memory(const TileInMemory& tile, const float* shifts,
+                                                 const Finish& finish) {
+  const auto map = [&](auto function) DWELL_LAMBDA {
+    tile.map(shifts, [&](V::F x, V::F shift) DWELL_LAMBDA { return function(x + shift); });
+  };
+  const V::F low = V::splat(finish.low);
+  const V::F high = V::splat(finish.high);
+  switch (finish.activation) {
+    case Activation::relu:
+    case Activation::clamp: return map([&](V::F x) DWELL_LAMBDA { return V::clamp(x, low, high); });
+    case Activation::hard_swish: return map([](V::F x) DWELL_LAMBDA { return V::hard_swish(x); });
+    case Activation::silu: return map([](V::F x) DWELL_LAMBDA { return silu(x); });
+    case Activation::gelu: return map([](V::F x) DWELL_LAMBDA { return gelu(x); });
+    case Activation::none:
+    case Activation::prelu: break;
+  }
+  if (shifts != nullptr) map([](V::F x) DWELL_LAMBDA { return x; });
+  if (finish.activation == Activation::none) return;
+  tile.map(finish.slopes, [](V::F x, V::F slope) DWELL_LAMBDA { return x < 0 ? x * slope : x; });
+}
+
+/// Where the output or the residual is stored in bfloat16.
+[[gnu::noinline]] inline void finish_with_bfloat16(const TileInMemory tile, const Finish& finish,
+                                                   int64_t first_pixel) {
+  // Calls `body(sum, address, lanes)` for the first `channels` of a tensor.
+  const auto walk = [&](auto* tensor, int64_t pitch, int channels, int element,
+                        auto body) DWELL_LAMBDA {
+    for (int vector = 0; vector < tile.vectors; ++vector) {
+      const int first = tile.channel + (vector * V::kLanes);
+      if (first >= channels) return;
+      const int lanes = channels - first < V::kLanes ? channels - first : V::kLanes;
+      auto* address = tensor + (first_pixel * pitch) + (first * element);
+      for (int pixel = 0; pixel < tile.pixels; ++pixel, address += pitch) {
+        body(tile.sums[(pixel * tile.vectors) + vector], address, lanes);
+      }
+    }
+  };
+  if (finish.residual_is_bfloat16) {
+    walk(finish.residual, finish.residual_pitch, finish.residual_channels, 2,
+         [](V::F& sum, const std::byte* from, int lanes)
+             DWELL_LAMBDA { sum += load_bfloat16(from, lanes); });
+  } else {
+    walk(finish.residual, finish.residual_pitch, finish.residual_channels, 4,
+         [](V::F& sum, const std::byte* from, int lanes)
+             DWELL_LAMBDA { sum += V::load(reinterpret_cast<const float*>(from), lanes); });
+  }
+  activate_in_memory(tile, nullptr, finish);
+  if (finish.output_is_bfloat16) {
+    walk(finish.output, finish.output_pitch, finish.channels, 2,
+         [](V::F sum, std::byte* to, int lanes) DWELL_LAMBDA { store_bfloat16(to, sum, lanes); });
+  } else {
+    walk(finish.output, finish.output_pitch, finish.channels, 4,
+         [](V::F sum, std::byte* to, int lanes)
+             DWELL_LAMBDA { V::store(reinterpret_cast<float*>(to), sum, lanes); });
+  }
+}
+
+template <int kPixels, int kVectors>
+DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& finish,
+                                int64_t first_pixel, int channel) {
+  if constexpr (finishes_bfloat16(kTarget, V::kLanes)) {
+    if (finish.output_is_bfloat16 || finish.residual_is_bfloat16) [[unlikely]] {
+      V::F tile[kPixels * kVectors];
+      for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
+        tile[(pixel * kVectors) + vector] = sums[pixel][vector];
+      });
+      return finish_with_bfloat16({tile, kPixels, kVectors, channel}, finish, first_pixel);
+    }
+  }
+  if (finish.residual_channels > channel) add_residual(sums, finish, first_pixel, channel);
+  activate(sums, finish, channel);
+  store_floats_of_tile(sums, finish, first_pixel, channel);
 }
 
 }  // namespace DWELL_TARGET

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/conv/finish.simd.h"
-#include "cpu/simd/math.h"
 
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
@@ -81,33 +80,16 @@ DWELL_INLINE void ungroup(V::F* vectors) {
   zip(even[1], odd[1], vectors + 2);
 }
 
-/// Shifts and activates [pixel][vector] floats in place.
-[[gnu::noinline]] inline void activate_dequantized(V::F* tile, int pixels, int vectors,
-                                                   const Finish& finish, int channel) {
-  const auto map = [&](auto function) DWELL_LAMBDA {
-    for (int vector = 0; vector < vectors; ++vector) {
-      const int first = channel + (vector * V::kLanes);
-      const V::F shift = V::load(finish.shifts + first);
-      for (int index = vector; index < pixels * vectors; index += vectors) {
-        tile[index] = function(tile[index] + shift, first);
-      }
-    }
-  };
-  const V::F low = V::splat(finish.low);
-  const V::F high = V::splat(finish.high);
-  switch (finish.activation) {
-    case Activation::none: return map([](V::F x, int) DWELL_LAMBDA { return x; });
-    case Activation::relu:
-    case Activation::clamp:
-      return map([&](V::F x, int) DWELL_LAMBDA { return V::clamp(x, low, high); });
-    case Activation::hard_swish:
-      return map([](V::F x, int) DWELL_LAMBDA { return V::hard_swish(x); });
-    case Activation::prelu:
-      return map([&](V::F x, int first)
-                     DWELL_LAMBDA { return x < 0 ? x * V::load(finish.slopes + first) : x; });
-    case Activation::silu: return map([](V::F x, int) DWELL_LAMBDA { return silu(x); });
-    case Activation::gelu: return map([](V::F x, int) DWELL_LAMBDA { return gelu(x); });
+/// Brings each channel to its own range.
+DWELL_INLINE void scale_channels(const TileInMemory& tile, const Finish& finish) {
+  if (finish.divides_channels) {
+    tile.map(finish.channel_scales, [](V::F x, V::F scale) DWELL_LAMBDA { return x / scale; });
+  } else {
+    tile.map(finish.channel_scales, [](V::F x, V::F scale) DWELL_LAMBDA { return x * scale; });
   }
+  if (finish.channel_zero_points == nullptr) return;
+  tile.map(finish.channel_zero_points,
+           [](V::F x, V::F zero_point) DWELL_LAMBDA { return nearest_whole(x) + zero_point; });
 }
 
 /// For [pixel][vector] scaled sums. Tiles of all heights share it, so that they stay small.
@@ -118,15 +100,15 @@ template <bool kInGroups, int kVectors>
   if constexpr (kInGroups) {
     for (int index = 0; index < size; index += kVectors) ungroup(tile + index);
   }
-  activate_dequantized(tile, pixels, kVectors, finish, channel);
+  const TileInMemory sums = {tile, pixels, kVectors, channel};
+  activate_in_memory(sums, finish.shifts, finish);
+  if (finish.channel_scales != nullptr) scale_channels(sums, finish);
   if (!finish.quantizes) {
-    const Finish plain{
-        .output = finish.output, .output_pitch = finish.output_pitch, .channels = finish.channels};
     for (int index = 0; index < size; ++index) {
       const int first = channel + (index % kVectors * V::kLanes);
       V::F one[1][1] = {{tile[index]}};
-      if (first < plain.channels)
-        finish_floats(one, plain, first_pixel + (index / kVectors), first);
+      if (first < finish.channels)
+        store_floats_of_tile(one, finish, first_pixel + (index / kVectors), first);
     }
     return;
   }
@@ -164,7 +146,7 @@ DWELL_INLINE void finish_bytes(V::I (&sums)[kPixels][kVectors], Scales scales, c
     for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
       const V::I limit = V::round(V::min(256.F / scales(vector), V::splat(2e9F))) + 1;
       V::I& sum = sums[pixel][vector];
-      sum = scales(vector) > 0.5F && sum > limit ? limit : sum;
+      sum = scales(vector) > kLargestSafeScale && sum > limit ? limit : sum;
     });
   }
   const auto rounded = [&](auto pixel, auto vector) DWELL_LAMBDA {

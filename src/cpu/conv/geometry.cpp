@@ -58,6 +58,17 @@ std::vector<Interval> ConvAxis::reach() const {
   return result;
 }
 
+std::vector<uint32_t> ConvAxis::taps_inside() const {
+  std::vector<uint32_t> result(output_size);
+  for (int64_t index = 0; index < output_size; ++index) {
+    for (int64_t tap = 0; tap < window.size; ++tap) {
+      const int64_t source = (index * window.stride) - window.pad_begin + (tap * window.dilation);
+      if (source >= 0 && source < input_size) result[index] |= 1U << tap;
+    }
+  }
+  return result;
+}
+
 ConvGeometry::ConvGeometry(const Node& conv) {
   const Conv& op = *conv.as<Conv>();
   const WindowAxes axes = op.resolve(conv);

@@ -36,6 +36,8 @@ struct ConvAxis {
   Interval span(Interval outputs) const;
   /// For each output, the part of its span that is inside the input.
   std::vector<Interval> reach() const;
+  /// For each output of a plain convolution, a bit for each tap that is not in the padding.
+  std::vector<uint32_t> taps_inside() const;
   bool is_pointwise() const { return window == WindowAxis{} && input_size == output_size; }
 };
 

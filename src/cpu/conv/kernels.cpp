@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "cpu/conv/epilogue.h"
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 namespace {
@@ -73,6 +74,23 @@ bool ConvKernel::may_overwrite(const Request& request, int input) const {
   const std::vector<int>& pieces = request.node.as<Conv>()->pieces;
   return input > 0 && input == parts.residual && !is_operand(parts.rest, input) &&
          std::ranges::count(pieces, input) == 0;
+}
+
+bool ConvKernel::takes_bfloat16(const Call& call, int input) const {
+  const int lanes = facts_of(target_).lanes;
+  if (dtype_ != DType::f32 || !finishes_bfloat16(target_, lanes) ||
+      (lanes == 16 && !has_cpu_feature("avx512bf16"))) {
+    return false;
+  }
+  const Conv& op = *call.node->as<Conv>();
+  // The rest of an epilogue runs on the stored output.
+  if (input == kOutput) return EpilogueParts(*call.node, /*stores_bfloat16=*/true).rest.empty();
+  if (input == 0 || std::ranges::count(op.pieces, input) > 0) {
+    // A step is two channels.
+    return lowers_precision() && call.inputs[input].shape[1] % 2 == 0;
+  }
+  const EpilogueParts parts(*call.node);
+  return input == parts.residual && !is_operand(parts.rest, input);
 }
 
 double ConvKernel::pixel_cost(const Request& request, double instructions) const {

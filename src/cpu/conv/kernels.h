@@ -7,13 +7,11 @@ namespace dwell::cpu {
 
 void add_matrix_kernels(KernelList& list, const TargetSet& targets);
 void add_winograd_kernels(KernelList& list, const TargetSet& targets);
+void add_integer_winograd_kernels(KernelList& list, const TargetSet& targets);
 void add_depthwise_kernels(KernelList& list, const TargetSet& targets);
 
 /// For weights that a run computes. It hands them to the kernels that are listed so far.
 void add_fed_kernel(KernelList& list);
-
-/// For a batch of single pixels or short rows. `pointwise` must outlive it.
-std::unique_ptr<Kernel> make_batch_kernel(std::string name, const Kernel& pointwise);
 
 /// What the convolution kernels share.
 class ConvKernel : public StageKernel {
@@ -24,6 +22,7 @@ class ConvKernel : public StageKernel {
   std::optional<std::string> refusal(const Request& request) const final;
   Access reads(const Request& request, int input) const override;
   bool may_overwrite(const Request& request, int input) const final;
+  bool takes_bfloat16(const Call& call, int input) const final;
 
  protected:
   /// Whether it is for this form of convolution. Most kernels are not, so this comes first.

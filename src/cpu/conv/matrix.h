@@ -34,6 +34,9 @@ struct MatrixBlock {
   int64_t strip_pitch = 0;
   /// The sum of each pixel's inputs. Only weights with a zero point left in them need it.
   int32_t* pixel_sums = nullptr;
+  /// For each pixel, a bit for each segment that is not padding. Float routines then skip the
+  /// others.
+  const uint32_t* inside = nullptr;
   /// Float sums start from 0, and the strips' headers are not read.
   bool omits_bias = false;
   /// The bytes of the next panel's weights that earlier stretches of the same sums have prefetched.
@@ -71,10 +74,28 @@ struct Staging {
   int64_t ahead = 0;
 };
 
+/// A matrix of bytes whose rows are its inputs, to be packed into strips as if it were weights.
+struct BytePacking {
+  const uint8_t* matrix = nullptr;
+  int64_t row_pitch = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int32_t zero_point = 0;
+  /// That of the pixels that it will multiply, and what the routine takes off them.
+  int32_t input_zero_point = 0;
+  int32_t input_offset = 0;
+  float scale = 1;
+  std::byte* strips = nullptr;
+  int64_t strip_pitch = 0;
+};
+
 struct MatrixRoutines {
   void (*multiply)(const MatrixBlock&);
   void (*stage)(const Staging&);
   void (*sum_pixels)(const MatrixBlock&) = nullptr;
+  void (*pack_bytes)(const BytePacking&) = nullptr;
+  /// In bf16, takes the place of `stage` for a tensor that is stored so.
+  void (*stage_rounded)(const Staging&) = nullptr;
 };
 
 template <Target>

@@ -198,36 +198,45 @@ template <class Arithmetic, int kPixels>
   V::F parts[kPixels][Arithmetic::kMostVectors];
   LongSum totals[kPixels][Arithmetic::kMostVectors];
   const std::byte* const strips = block.weights + (channel / V::kLanes * block.strip_pitch);
+  // The pixels that a segment counts for.
+  int32_t places[kPixels];
+  int owners[kPixels];
   Segment stretch;
   MatrixBlock part{.segments = &stretch,
                    .segment_count = 1,
-                   .pixels = block.pixels + first,
-                   .pixel_count = pixels,
+                   .pixels = places,
                    .weights = strips,
                    .strip_pitch = block.strip_pitch,
                    .omits_bias = true,
                    .finish = {.output = reinterpret_cast<std::byte*>(parts),
                               .output_pitch = sizeof parts[0],
                               .channels = vectors * V::kLanes}};
-  const auto for_each_sum = [&](auto body) DWELL_LAMBDA {
-    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+  const auto for_each_sum = [&](int64_t count, auto body) DWELL_LAMBDA {
+    for (int64_t pixel = 0; pixel < count; ++pixel) {
       for (int vector = 0; vector < vectors; ++vector) body(pixel, vector);
     }
   };
   for (int index = 0; index < block.segment_count; ++index) {
     stretch = block.segments[index];
+    part.pixel_count = 0;
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      if (block.inside != nullptr && ((block.inside[first + pixel] >> index) & 1) == 0) continue;
+      places[part.pixel_count] = block.pixels[first + pixel];
+      owners[part.pixel_count++] = pixel;
+    }
     for (int32_t left = stretch.steps; left > 0; left -= stretch.steps) {
       stretch.steps = left < 2 * kStretch ? left : kStretch;
-      multiply<Arithmetic>(part);
-      for_each_sum([&](int64_t pixel, int vector)
-                       DWELL_LAMBDA { totals[pixel][vector].add_stretch(parts[pixel][vector]); });
+      if (part.pixel_count > 0) multiply<Arithmetic>(part);
+      for_each_sum(part.pixel_count, [&](int64_t pixel, int vector) DWELL_LAMBDA {
+        totals[owners[pixel]][vector].add_stretch(parts[pixel][vector]);
+      });
       stretch.data += int64_t{stretch.steps} * 4;
       const int64_t bytes = int64_t{stretch.steps} * Arithmetic::kStepBytes;
       part.weights += bytes;
       part.prefetched += bytes * (vectors - 1);
     }
   }
-  for_each_sum([&](int64_t pixel, int vector) DWELL_LAMBDA {
+  for_each_sum(pixels, [&](int64_t pixel, int vector) DWELL_LAMBDA {
     const V::F bias = V::as_floats(V::load_bytes(strips + (vector * block.strip_pitch)));
     V::F sum[1][1] = {{totals[pixel][vector].total() + bias}};
     finish_floats(sum, block.finish, first + pixel, channel + (vector * V::kLanes));
@@ -236,7 +245,8 @@ template <class Arithmetic, int kPixels>
 
 template <class Arithmetic>
 void multiply_floats(const MatrixBlock& block) {
-  if (block.strip_pitch <= (kLongestPlainSum + 1) * V::kBytes) return multiply<Arithmetic>(block);
+  if (block.strip_pitch <= (kLongestPlainSum + 1) * V::kBytes && block.inside == nullptr)
+    return multiply<Arithmetic>(block);
   constexpr int kPixels = 48;
   const int64_t groups = (block.pixel_count + kPixels - 1) / kPixels;
   for_each_panel<Arithmetic>(block, [&](int channel, int vectors) DWELL_LAMBDA {

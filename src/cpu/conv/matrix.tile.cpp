@@ -282,7 +282,9 @@ MatrixRoutines int8_tile_routines<kTarget>() {
 
 template <>
 MatrixRoutines bf16_tile_routines<kTarget>() {
-  return {multiply_on_tiles<TileBfloat16>, stage_bfloat16};
+  return {.multiply = multiply_on_tiles<TileBfloat16>,
+          .stage = stage_bfloat16,
+          .stage_rounded = stage_copy<2>};
 }
 
 template <>

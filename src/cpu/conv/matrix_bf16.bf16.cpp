@@ -18,7 +18,9 @@ struct Bfloat16 : FloatSums {
 
 template <>
 MatrixRoutines bf16_matrix_routines<kTarget>() {
-  return {multiply_floats<Bfloat16>, stage_bfloat16};
+  return {.multiply = multiply_floats<Bfloat16>,
+          .stage = stage_bfloat16,
+          .stage_rounded = stage_copy<2>};
 }
 
 template <>

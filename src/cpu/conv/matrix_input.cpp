@@ -1,9 +1,16 @@
 #include "cpu/conv/matrix_input.h"
+#include "platform/cpu_features.h"
 
 #include <algorithm>
 #include <cstring>
 
 namespace dwell::cpu {
+
+double MatrixFormat::step_cost() const {
+  // Intel's vector unit takes longer over a pair of bf16 products than over three of float32.
+  if (arithmetic == Arithmetic::bf16) return is_amd() ? 1 : 3.5;
+  return converts() ? facts_of(target).pair_cost() : 1;
+}
 
 MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const MatrixFormat& format)
     : geometry_(geometry),
@@ -12,13 +19,14 @@ MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const M
       element_(4 / format.depth()) {
   std::vector<int> inputs = call.node->as<Conv>()->pieces;
   inputs.insert(inputs.begin(), 0);
-  bool in_place = geometry.is_pointwise() && !format.converts();
+  bool in_place = geometry.is_pointwise();
   int32_t channel = 0;
   staged_channels_.reserve(geometry.groups * geometry.inputs);
   for (const int input : inputs) {
     const int64_t count = call.inputs[input].shape[1];
     pieces_.push_back({input, count, channel, std::ssize(staged_channels_)});
-    in_place &= Rows::of(call.inputs[input]).adjacent_end({0, count}) == count &&
+    const Rows source = Rows::of(call.inputs[input]);
+    in_place &= source.element_bytes == element_ && source.adjacent_end({0, count}) == count &&
                 count / geometry.groups >= format.depth();
     for (int64_t index = 0; index < count; ++index) staged_channels_.push_back(channel++);
     // A stray float could be infinite, and so spoil the sum even under a weight of 0.
@@ -145,7 +153,8 @@ void MatrixInput::stage_row(const Rows& source, const Piece& piece, int64_t y,
     staging.to = row + ((inside.begin - columns_.begin) * pixel_pitch_) +
                  ((piece.first_staged + channel) * channel_pitch_);
     staging.ahead = geometry_.inputs <= kImageChannels ? kRowsAhead * source.row_pitch : 0;
-    format_.routines.stage(staging);
+    const bool is_rounded = source.element_bytes == 2;
+    (is_rounded ? format_.routines.stage_rounded : format_.routines.stage)(staging);
   };
   for (int64_t channel = 0, end = 0; channel < piece.channels; channel = end) {
     end = source.adjacent_end({channel, piece.channels});

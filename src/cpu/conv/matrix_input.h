@@ -33,6 +33,8 @@ struct MatrixFormat {
   }
   /// Whether the routine reads another element type than the tensor's.
   bool converts() const { return depth() == 2; }
+  /// What one step of one vector costs, where a float32 one costs 1.
+  double step_cost() const;
 };
 
 /// A segment, apart from where the rows are.
@@ -65,6 +67,7 @@ class MatrixInput {
   MatrixInput(const Call& call, const ConvGeometry& geometry, const MatrixFormat& format);
 
   Mode mode() const { return mode_; }
+  int64_t row_pitch() const { return row_pitch_; }
   Gathering gather(const Phase& rows, const Phase& columns) const;
   /// The `pixels` of a block of this many output rows.
   std::vector<int32_t> pixel_places(const Phase& rows, const Phase& columns, int64_t count) const;

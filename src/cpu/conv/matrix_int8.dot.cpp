@@ -67,11 +67,55 @@ void stage_bytes(const Staging& rows) {
       });
 }
 
+/// Stores the low byte of each of a step's weights.
+DWELL_INLINE void store_step(std::byte* to, const V::I (&weights)[V::kDotDepth]) {
+  if constexpr (kWidens && kOperandLanes > 1) {
+    using Bytes = uint8_t __attribute__((vector_size(V::kLanes)));
+    const Bytes halves[] = {__builtin_convertvector(weights[0], Bytes),
+                            __builtin_convertvector(weights[1], Bytes)};
+    std::memcpy(to, halves, sizeof halves);
+  } else {
+    V::I lanes = {};
+    unroll<V::kDotDepth>([&](int slot)
+                             DWELL_LAMBDA { lanes |= (weights[slot] & 255) << (8 * slot); });
+    using Pairs = uint16_t __attribute__((vector_size(2 * V::kLanes)));
+    const Pairs pairs = __builtin_convertvector(lanes, Pairs);
+    std::memcpy(to, kWidens ? static_cast<const void*>(&pairs) : &lanes, Int8::kStepBytes);
+  }
+}
+
+void pack_bytes(const BytePacking& given) {
+  constexpr int32_t kMiddle = 128;
+  const BytePacking packing = given;
+  const int32_t shift = kMiddle - packing.zero_point;
+  std::byte* strip = packing.strips;
+  for (int64_t first = 0; first < packing.columns;
+       first += V::kLanes, strip += packing.strip_pitch) {
+    const auto lanes = static_cast<int>(std::min<int64_t>(packing.columns - first, V::kLanes));
+    V::I sums = {};
+    std::byte* to = strip + Int8::kHeaderBytes;
+    for (int64_t row = 0; row < packing.rows; row += V::kDotDepth, to += Int8::kStepBytes) {
+      V::I weights[V::kDotDepth] = {};
+      unroll<V::kDotDepth>([&](int slot) DWELL_LAMBDA {
+        if (row + slot >= packing.rows) return;
+        const uint8_t* from = packing.matrix + ((row + slot) * packing.row_pitch) + first;
+        weights[slot] = (lanes == V::kLanes ? V::widen(from) : V::widen(from, lanes)) - kMiddle;
+        sums += weights[slot];
+      });
+      store_step(to, weights);
+    }
+    const V::I centred = sums + (shift * static_cast<int32_t>(packing.rows));
+    V::store_bytes(strip, sums * packing.input_offset - centred * packing.input_zero_point);
+    V::store_bytes(strip + V::kBytes, V::as_integers(V::splat(packing.scale)));
+    V::store_bytes(strip + (2 * V::kBytes), V::splat(shift));
+  }
+}
+
 }  // namespace
 
 template <>
 MatrixRoutines int8_matrix_routines<kTarget>() {
-  return {multiply<Int8>, stage_bytes, sum_pixels};
+  return {multiply<Int8>, stage_bytes, sum_pixels, pack_bytes};
 }
 
 template <>

@@ -7,12 +7,6 @@
 namespace dwell::cpu {
 namespace {
 
-double step_cost(const MatrixFormat& format) {
-  if (format.arithmetic != Arithmetic::int8 || !format.converts()) return 1;
-  // Without a byte dot product a step takes two instructions, which on x86 use different ports.
-  return facts_of(format.target).byte_product == ByteProduct::widening ? 2 : 1.3;
-}
-
 /// For one pixel of one group, in the instructions of the vector kernels.
 double tile_instructions(const ConvGeometry& geometry, const MatrixFormat& format) {
   constexpr double kProduct = 4.5;
@@ -52,8 +46,9 @@ class MatrixKernel final : public ConvKernel {
         std::max(strips, 1.05) * geometry.taps_per_output() * std::max(inputs / depth, 1.0);
     const bool staged = !pointwise_ || format_.converts();
     const double staging = staged ? inputs / static_cast<double>(format_.lanes()) : 0;
-    const double products =
-        format_.uses_tiles() ? tile_instructions(geometry, format_) : steps * step_cost(format_);
+    const double products = format_.uses_tiles()
+                                ? tile_instructions(geometry, format_)
+                                : steps * format_.step_cost() * computed_share(geometry, format_);
     return pixel_cost(request, static_cast<double>(geometry.groups) * (products + staging + 1));
   }
 
@@ -69,6 +64,7 @@ class MatrixKernel final : public ConvKernel {
     const int64_t groups = call.node->as<Conv>()->groups;
     Footprint footprint = conv_footprint(call);
     footprint.channel_step = groups > 1 ? call.outputs[0].shape[1] / groups : format_.lanes();
+    footprint.pixelwise = pointwise_;
     if (format_.uses_tiles()) {
       footprint.pixel_step = format_.lanes();
       if (groups == 1) footprint.channel_step *= 2;
@@ -85,6 +81,7 @@ class MatrixKernel final : public ConvKernel {
   bool serves(const Request& request) const override {
     if (lowers_precision() && request.precision != Precision::bf16) return false;
     const Conv& op = *request.node.as<Conv>();
+    if (!op.zero_points.empty()) return false;
     if (op.groups > 1 && request.layout != Layout::channels_last) return false;
     const auto is_wide = [](const WindowAxis& axis) { return axis.size > 1; };
     if (std::ranges::any_of(op.window.axes, is_wide)) return !pointwise_;
@@ -121,9 +118,6 @@ void add_matrix_kernels(KernelList& list, const TargetSet& targets) {
     for (const bool pointwise : {false, true}) {
       list.push_back(std::make_unique<MatrixKernel>(pointwise, precision, format));
     }
-    const std::string name =
-        kernel_name("fully_connected_" + std::string(precision), format.target);
-    list.push_back(make_batch_kernel(name, *list.back()));
   };
   const auto add_f32 = [&]<Target kTarget> {
     add("f32", {Arithmetic::f32, kTarget, f32_matrix_routines<kTarget>()});

@@ -11,7 +11,7 @@
 namespace dwell::cpu {
 namespace {
 
-/// Rounds half to even.
+/// Rounds half to even, as simd/bfloat16.h does.
 uint16_t to_bfloat16(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   if (std::isnan(value)) return static_cast<uint16_t>((bits >> 16) | 0x40);

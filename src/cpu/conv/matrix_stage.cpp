@@ -1,6 +1,7 @@
 #include "cpu/conv/matrix_stage.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/alignment.h"
 #include "cpu/conv/epilogue.h"
@@ -15,10 +16,15 @@ int64_t rows_per_block(const ConvGeometry& geometry, int64_t element_bytes, bool
   constexpr int64_t kFewWeights = 16 << 10;
   constexpr int64_t kSmallBlock = 16 << 10;
   constexpr int64_t kLargeBlock = 192 << 10;
-  const int64_t least_pixels = uses_tiles ? 192 : 48;
   const int64_t taps = geometry.rows.window.size * geometry.columns.window.size;
   const int64_t weights =
       geometry.groups * geometry.inputs * geometry.outputs * taps * element_bytes;
+  // Weights that leave L2 are worth as many pixels as stay there.
+  const auto cached = static_cast<int64_t>(kMachine.l2_bytes);
+  const int64_t cached_pixels = cached / (geometry.groups * geometry.inputs * element_bytes);
+  const int64_t least_pixels = uses_tiles         ? 192
+                               : weights > cached ? std::clamp<int64_t>(cached_pixels, 48, 256)
+                                                  : 48;
   const int64_t width = geometry.columns.output_size;
   const int64_t row_bytes =
       geometry.groups * element_bytes *
@@ -27,6 +33,20 @@ int64_t rows_per_block(const ConvGeometry& geometry, int64_t element_bytes, bool
                                 ceil_div(least_pixels, width));
   const int64_t rows = geometry.rows.output_size;
   return ceil_div(rows, ceil_div(rows, most));
+}
+
+/// `MatrixBlock::inside` for a whole image, where each tap is a segment.
+std::vector<uint32_t> segments_inside(const ConvGeometry& geometry) {
+  const std::vector<uint32_t> columns = geometry.columns.taps_inside();
+  std::vector<uint32_t> pixels;
+  for (const uint32_t rows : geometry.rows.taps_inside()) {
+    uint32_t spread = 0;
+    for (int64_t tap = 0; tap < geometry.rows.window.size; ++tap) {
+      spread |= ((rows >> tap) & 1) << (tap * geometry.columns.window.size);
+    }
+    for (const uint32_t taps : columns) pixels.push_back(spread * taps);
+  }
+  return pixels;
 }
 
 class MatrixStage final : public Stage {
@@ -41,6 +61,7 @@ class MatrixStage final : public Stage {
         block_rows_(rows_per_block(geometry_, static_cast<int64_t>(size_of(call.inputs[0].dtype)),
                                    format.uses_tiles())),
         sums_pixels_(needs_pixel_sums(*call.node)) {
+    if (computed_share(geometry_, format) < 1) inside_ = segments_inside(geometry_);
     size_t most_runs = 0;
     int64_t tile_bytes = 0;
     for (const Phase& rows : row_phases_) {
@@ -85,7 +106,7 @@ class MatrixStage final : public Stage {
     for (int64_t first = area.rows.begin; first < area.rows.end; first += rows) {
       const Interval block = {first, std::min(first + rows, area.rows.end)};
       const Interval source = geometry_.rows.span(block);
-      input_.stage(inputs, source, scratch);
+      stage(inputs, block, scratch);
       const int64_t origin = input_.mode() == MatrixInput::Mode::in_place ? 0 : source.begin;
       for (Interval run = block; run.begin < block.end; run = {run.end, block.end}) {
         if (geometry_.rows.transposed) run.end = run.begin + 1;
@@ -105,6 +126,19 @@ class MatrixStage final : public Stage {
     Tensor strips;
   };
 
+  /// Leaves out the rows between those that a dilated filter's taps read.
+  void stage(std::span<const Rows> inputs, Interval block, std::byte* scratch) const {
+    const Interval source = geometry_.rows.span(block);
+    const WindowAxis& window = geometry_.rows.window;
+    const int64_t each = source.size() - window.extent() + 1;
+    if (geometry_.rows.transposed || each >= window.dilation)
+      return input_.stage(inputs, source, scratch);
+    for (int64_t first = source.begin; first < source.end; first += window.dilation) {
+      input_.stage(inputs, {first, first + each},
+                   scratch + ((first - source.begin) * input_.row_pitch()));
+    }
+  }
+
   void multiply_rows(std::span<const Rows> inputs, const Rows& output, Area area, int64_t origin,
                      std::byte* scratch) const {
     const int64_t y = area.rows.begin;
@@ -120,6 +154,7 @@ class MatrixStage final : public Stage {
                         .pixel_count = area.rows.size() * columns.count,
                         .strip_pitch = strips[2],
                         .rows = scratch + tiles_offset_};
+      if (!inside_.empty()) block.inside = &inside_[y * columns.count];
       if (sums_pixels_) block.pixel_sums = reinterpret_cast<int32_t*>(scratch + sums_offset_);
       for (Interval run = area.channels; run.size() > 0; run = {run.end, area.channels.end}) {
         const int64_t group = run.begin / geometry_.outputs;
@@ -144,6 +179,8 @@ class MatrixStage final : public Stage {
   int64_t block_rows_;
   bool sums_pixels_;
   std::vector<PhaseFilter> filters_;
+  /// Empty unless padding is skipped.
+  std::vector<uint32_t> inside_;
   // Scratch space holds the staged rows, the tiles' rows, the segments and the pixel sums.
   int64_t tiles_offset_ = 0;
   int64_t segments_offset_ = 0;
@@ -151,6 +188,27 @@ class MatrixStage final : public Stage {
 };
 
 }  // namespace
+
+double computed_share(const ConvGeometry& geometry, const MatrixFormat& format) {
+  // Each tap is then summed apart, which takes some time of its own.
+  constexpr int64_t kLeastChannels = 64;
+  constexpr double kLargestShare = 0.85;
+  constexpr int64_t kMostTaps = 32;
+  const WindowAxis& columns = geometry.columns.window;
+  if (columns.dilation == 1 || geometry.inputs < kLeastChannels || geometry.rows.transposed ||
+      geometry.rows.window.size * columns.size > kMostTaps ||
+      format.arithmetic == Arithmetic::int8 || format.uses_tiles()) {
+    return 1;
+  }
+  double share = 1;
+  for (const ConvAxis* axis : {&geometry.rows, &geometry.columns}) {
+    int64_t inside = 0;
+    for (const uint32_t taps : axis->taps_inside()) inside += std::popcount(taps);
+    share *=
+        static_cast<double>(inside) / static_cast<double>(axis->output_size * axis->window.size);
+  }
+  return share <= kLargestShare ? share : 1;
+}
 
 std::unique_ptr<Stage> make_matrix_stage(const Call& call, const MatrixFormat& format,
                                          Context& context) {

@@ -11,4 +11,8 @@ namespace dwell::cpu {
 std::unique_ptr<Stage> make_matrix_stage(const Call& call, const MatrixFormat& format,
                                          Context& context);
 
+/// The share of its products that the stage computes. A dilated filter may skip many in the
+/// padding.
+double computed_share(const ConvGeometry& geometry, const MatrixFormat& format);
+
 }  // namespace dwell::cpu

@@ -4,7 +4,8 @@
 #include <algorithm>
 
 #include "cpu/conv/matrix.h"
-#include "cpu/simd/vector.h"
+#include "cpu/simd/bfloat16.h"
+#include "cpu/simd/lanes.h"
 
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
@@ -37,52 +38,14 @@ void stage_copy(const Staging& rows) {
       });
 }
 
-#ifdef __AVX512BF16__
-/// Rounds half to even, and puts the results side by side.
-DWELL_INLINE V::I to_bfloat16(V::F low, V::F high) {
-  return reinterpret_cast<V::I>(_mm512_cvtne2ps_pbh(high, low));
-}
-#else
-DWELL_INLINE V::I to_bfloat16(V::F low, V::F high) {
-  uint16_t halves[2 * V::kLanes];
-  for (int index = 0; index < 2 * V::kLanes; ++index) {
-    const auto bits =
-        static_cast<uint32_t>(V::as_integers(index < V::kLanes ? low : high)[index % V::kLanes]);
-    const bool is_nan = (bits << 1) > 0xff000000;
-    halves[index] = is_nan ? (bits >> 16) | 0x40 : (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
-  }
-  return V::load_bytes(halves);
-}
-#endif
-
 /// An odd count is followed by a zero, which fills its step.
 inline void stage_bfloat16(const Staging& rows) {
-  constexpr int kPiece = 2 * V::kLanes;
-  stage_pieces<kPiece, 4, 2>(
+  stage_pieces<V::kLanes, 4, 2>(
       rows, [](const std::byte* from, std::byte* to, int count) DWELL_LAMBDA {
         const auto* floats = reinterpret_cast<const float*>(from);
-        if (count == kPiece) {
-          return V::store_bytes(to, to_bfloat16(V::load(floats), V::load(floats + V::kLanes)));
-        }
-        const V::F low = V::load(floats, std::min(count, V::kLanes));
-        const V::F high = V::load(floats + V::kLanes, std::max(count - V::kLanes, 0));
-        V::store_bytes(to, to_bfloat16(low, high), (count + 1) / 2 * 4);
+        store_bfloat16(to, count == V::kLanes ? V::load(floats) : V::load(floats, count),
+                       (count + 1) / 2 * 2);
       });
-}
-
-/// The total of each vector's lanes, in a lane of its own.
-DWELL_INLINE V::I total_each(V::I (&vectors)[V::kLanes]) {
-  // The vectors are a queue. The sums of the first two's neighbouring lanes join its end.
-  unroll<V::kLanes - 1>([&](auto index) DWELL_LAMBDA {
-    const V::I a = vectors[2 * index % V::kLanes];
-    const V::I b = vectors[((2 * index) + 1) % V::kLanes];
-    [&]<int... kLane>(std::integer_sequence<int, kLane...>) DWELL_LAMBDA {
-      vectors[index] = __builtin_shufflevector(a, b, (2 * kLane)...) +
-                       __builtin_shufflevector(a, b, ((2 * kLane) + 1)...);
-    }
-    (std::make_integer_sequence<int, V::kLanes>{});
-  });
-  return vectors[V::kLanes - 2];
 }
 
 inline void sum_pixels(const MatrixBlock& block) {

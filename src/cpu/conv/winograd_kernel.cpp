@@ -8,16 +8,15 @@
 #include "cpu/conv/winograd.h"
 #include "cpu/conv/winograd_pack.h"
 #include "cpu/conv/winograd_plain.h"
+#include "cpu/conv/winograd_tiles.h"
 
 namespace dwell::cpu {
 namespace {
 
+using winograd::kBlockTiles;
 using winograd::kInputs;
 using winograd::kOutputs;
 using winograd::kProducts;
-
-/// Enough tiles to hide reading the filters, and few enough for their products to stay in L2.
-constexpr int64_t kBlockTiles = 24;
 
 struct Parts {
   Target target;
@@ -52,28 +51,22 @@ class WinogradStage final : public Stage {
 
   void compute(std::span<const Rows> inputs, const Rows& output, Area area,
                std::byte* scratch) const override {
-    const int64_t across = ceil_div(geometry_.columns.output_size, kOutputs);
-    const int64_t tiles = across * ceil_div(area.rows.size(), kOutputs);
-    const int64_t block = ceil_div(tiles, ceil_div(tiles, kBlockTiles));
+    const winograd::Tiles tiles(geometry_, area);
+    const int64_t block = tiles.block();
     const winograd::Products from = {reinterpret_cast<float*>(scratch),
                                      product_pitch(input_pitch_)};
     const winograd::Products to = {from.data + (from.pitch * kProducts),
                                    product_pitch(output_pitch_)};
-    const auto rows_of = [&](int64_t tile) -> Interval {
-      const int64_t y = area.rows.begin + (tile / across * kOutputs);
-      return {y, std::min(y + kOutputs, area.rows.end)};
-    };
     const auto result_of = [&](int64_t tile) {
-      return output_tile(inputs, output, {rows_of(tile), area.channels}, tile % across * kOutputs);
+      return tiles.output(epilogue_, inputs, output, tile);
     };
     Energies energies{.ring = reinterpret_cast<float*>(scratch + energies_offset())};
-    for (int64_t first = 0; first < tiles; first += block) {
+    for (int64_t first = 0; first < tiles.count(); first += block) {
       std::array<int64_t, kBlockTiles> transformed = {};
       int64_t count = 0;
-      for (int64_t tile = first; tile < std::min(first + block, tiles); ++tile) {
-        const winograd::InputTile input =
-            input_tile(inputs[0], rows_of(tile), tile % across * kOutputs);
-        if (tile % across == 0) measure(input, rows_of(tile), energies);
+      for (int64_t tile = first; tile < std::min(first + block, tiles.count()); ++tile) {
+        const winograd::InputTile input = tiles.input(inputs[0], tile);
+        if (tiles.begins_row(tile)) measure(input, tiles.rows_of(tile), energies);
         if (winograd::is_even(input, energies.rows)) {
           parts_.transforms.transform_input(input,
                                             {from.data + (count * input_pitch_), from.pitch});
@@ -120,31 +113,6 @@ class WinogradStage final : public Stage {
                                     static_cast<const float*>(channel_scales_.data()), row);
       energies.measured_end = y + 1;
     }
-  }
-
-  winograd::InputTile input_tile(const Rows& input, Interval rows, int64_t x) const {
-    winograd::InputTile tile{
-        .first_column = static_cast<int>(x - geometry_.columns.window.pad_begin),
-        .width = static_cast<int>(geometry_.columns.input_size),
-        .channels = static_cast<int>(geometry_.inputs)};
-    const Interval span = geometry_.rows.span(rows);
-    for (int64_t y = std::max<int64_t>(span.begin, 0);
-         y < std::min(span.end, geometry_.rows.input_size); ++y) {
-      tile.lines[y - span.begin] = {input.at(y), input.pixel_pitch};
-    }
-    return tile;
-  }
-
-  winograd::OutputTile output_tile(std::span<const Rows> inputs, const Rows& output, Area area,
-                                   int64_t x) const {
-    winograd::OutputTile tile{.rows = static_cast<int>(area.rows.size()),
-                              .columns = static_cast<int>(
-                                  std::min<int64_t>(kOutputs, geometry_.columns.output_size - x))};
-    for (int row = 0; row < tile.rows; ++row) {
-      tile.finishes[row] =
-          epilogue_.finish(inputs, output, area.rows.begin + row, x, 1, area.channels);
-    }
-    return tile;
   }
 
   void multiply(winograd::Products from, winograd::Products to, int64_t tiles,
@@ -217,18 +185,7 @@ class WinogradKernel final : public ConvKernel {
   }
 
  private:
-  bool serves(const Request& request) const override {
-    // With fewer channels the transforms cost what the multiplies save.
-    constexpr int64_t kLeastChannels = 16;
-    const Conv& op = *request.node.as<Conv>();
-    const Shape& weights = request.node.inputs[Conv::kWeights]->shape;
-    const auto is_plain_3 = [](const WindowAxis& axis) {
-      return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
-    };
-    return request.layout == Layout::channels_last && !op.transposed && op.groups == 1 &&
-           std::ranges::all_of(op.window.axes, is_plain_3) &&
-           std::min(weights[0], weights[1]) >= kLeastChannels;
-  }
+  bool serves(const Request& request) const override { return winograd::suits(request); }
 
   std::optional<std::string> shape_refusal(const Request& request) const override {
     const Shape& weights = request.node.inputs[Conv::kWeights]->shape;

@@ -40,14 +40,14 @@ class AttentionTask final : public Task {
 
   void run(const Frame& frame) const override {
     frame.team.for_each(tasks_, [&](int64_t task, int member) {
-      // A task takes a run of all the heads' queries, so that it packs few keys.
-      const Interval share = piece_of(iterations(heads_) * queries_, task, tasks_);
-      for (int64_t head = share.begin / queries_; head * queries_ < share.end; ++head) {
-        attend(frame, head,
-               {std::max<int64_t>(share.begin - (head * queries_), 0),
-                std::min(share.end - (head * queries_), queries_)},
-               frame.scratch(member));
-      }
+      std::byte* const scratch = frame.scratch(member);
+      for_each_share(
+          frame, piece_of(iterations(heads_) * queries_, task, tasks_), queries_, kQueriesTogether,
+          [&](int64_t head) {
+            scoring_.pack(matrix(frame, head, Attention::kKeys).data, scratch);
+            mixing_.pack(matrix(frame, head, Attention::kValues).data, scratch + values_offset_);
+          },
+          [&](int64_t head, Interval queries) { attend(frame, head, queries, scratch); });
     });
   }
 
@@ -66,26 +66,22 @@ class AttentionTask final : public Task {
     return tensors;
   }
 
+  Matrix matrix(const Frame& frame, int64_t head, int role) const {
+    const Descriptor& stack = tensors_.at(role);
+    if (stack.buffer < 0) return {};
+    return {frame.address(stack) + offset_at(heads_, head, role), pitch_of(stack, 2)};
+  }
+
   void attend(const Frame& frame, int64_t head, Interval queries, std::byte* scratch) const {
-    const auto matrix = [&](int role) {
-      const Descriptor& stack = tensors_.at(role);
-      if (stack.buffer < 0) return Matrix();
-      return Matrix{frame.address(stack) + offset_at(heads_, head, role), pitch_of(stack, 2)};
+    const auto rows_of = [&](int role) {
+      return matrix(frame, head, role).from_row(queries.begin);
     };
-    scoring_.pack(matrix(Attention::kKeys).data, scratch);
-    mixing_.pack(matrix(Attention::kValues).data, scratch + values_offset_);
     const Matrix scores = {scratch + scores_offset_, score_pitch_};
     const Fibers fibers = {scores.data, kFloatBytes, score_pitch_};
-    const int64_t parts = ceil_div(queries.size(), kQueriesTogether);
-    for (int64_t part = 0; part < parts && !frame.stop.is_set(); ++part) {
-      const Interval rows = piece_of(queries.size(), part, parts);
-      const int64_t first = queries.begin + rows.begin;
-      scoring_.multiply(matrix(Attention::kQueries).from_row(first), rows.size(), scratch, scores,
-                        matrix(Attention::kBias).from_row(first));
-      softmax_.along({fibers, fibers, rows.size(), keys_}, /*logarithm=*/false);
-      mixing_.multiply(scores, rows.size(), scratch + values_offset_,
-                       matrix(kResult).from_row(first));
-    }
+    scoring_.multiply(rows_of(Attention::kQueries), queries.size(), scratch, scores,
+                      rows_of(Attention::kBias));
+    softmax_.along({fibers, fibers, queries.size(), keys_}, /*logarithm=*/false);
+    mixing_.multiply(scores, queries.size(), scratch + values_offset_, rows_of(kResult));
   }
 
   SoftmaxRoutines softmax_;

@@ -139,7 +139,6 @@ DWELL_INLINE bool are_all(F values, float number) {
       case Function::sqrt: each_lane([](float a, int) { return __builtin_sqrtf(a); }); break;
       case Function::floor: each_lane([](float a, int) { return __builtin_floorf(a); }); break;
       case Function::ceil: each_lane([](float a, int) { return __builtin_ceilf(a); }); break;
-      case Function::round: each_lane([](float a, int) { return __builtin_rintf(a); }); break;
       default:
         if (are_all(operand.vectors[i], 2)) {
           x *= x;
@@ -177,6 +176,7 @@ DWELL_INLINE void apply_unary(const Instruction& step, Block& block) {
     case Function::hard_sigmoid:
       return each([&](F x) DWELL_LAMBDA { return V::clamp(x * alpha + beta, F{}, V::splat(1.F)); });
     case Function::hard_swish: return each([](F x) DWELL_LAMBDA { return V::hard_swish(x); });
+    case Function::round: return each([](F x) DWELL_LAMBDA { return nearest_whole(x); });
     case Function::sigmoid: return each([](F x) DWELL_LAMBDA { return sigmoid(x); });
     case Function::silu: return each([](F x) DWELL_LAMBDA { return silu(x); });
     case Function::gelu: return each([](F x) DWELL_LAMBDA { return gelu(x); });

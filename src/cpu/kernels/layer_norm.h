@@ -1,13 +1,16 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "cpu/kernels/elementwise.h"
 
 namespace dwell::cpu {
 
-/// Rows that follow one another without gaps. The output may be the input.
+/// Pitches are in bytes. The output may be the input.
 struct NormRows {
-  const float* input = nullptr;
-  float* output = nullptr;
+  const std::byte* input = nullptr;
+  int64_t input_pitch = 0;
+  std::byte* output = nullptr;
+  int64_t output_pitch = 0;
   int64_t count = 0;
   int64_t length = 0;
   /// Either may be null.
@@ -15,6 +18,8 @@ struct NormRows {
   const float* shift = nullptr;
   float epsilon = 0;
   bool centres = true;
+  Encoding from;
+  Encoding to;
 };
 
 using NormRoutine = void (*)(const NormRows& rows);

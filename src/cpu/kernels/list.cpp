@@ -7,16 +7,17 @@
 #include "cpu/kernels/indexed.h"
 #include "cpu/kernels/layer_norm.h"
 #include "cpu/kernels/lookup.h"
-#include "cpu/kernels/masks.h"
 #include "cpu/kernels/matmul.h"
 #include "cpu/kernels/mean.h"
 #include "cpu/kernels/pad.h"
+#include "cpu/kernels/plain_maps.h"
 #include "cpu/kernels/pool.h"
 #include "cpu/kernels/recurrent.h"
 #include "cpu/kernels/reduce.h"
 #include "cpu/kernels/reference.h"
 #include "cpu/kernels/resize.h"
-#include "cpu/kernels/roi_align.h"
+#include "cpu/kernels/sampling.h"
+#include "cpu/kernels/selection.h"
 #include "cpu/kernels/softmax.h"
 
 namespace dwell::cpu {
@@ -28,6 +29,7 @@ KernelList make_kernels(const TargetSet& targets) {
   // Transforming filters for Winograd's method is too slow to repeat in each run.
   add_fed_kernel(kernels);
   add_winograd_kernels(kernels, targets);
+  add_integer_winograd_kernels(kernels, targets);
   add_mean_kernels(kernels, targets);
   add_copy_kernels(kernels, targets);
   add_elementwise_kernels(kernels, targets);
@@ -43,7 +45,12 @@ KernelList make_kernels(const TargetSet& targets) {
   add_attention_kernels(kernels, targets);
   add_recurrent_kernels(kernels, targets);
   add_roi_align_kernels(kernels, targets);
-  add_mask_kernel(kernels, targets);
+  add_sampling_kernels(kernels, targets);
+  add_selection_kernels(kernels, targets);
+  CopyRoutines widest = {};
+  targets.for_each_simd([&]<Target kTarget>() { widest = copy_routines<kTarget>(); });
+  add_mask_kernel(kernels, widest);
+  add_integer_kernel(kernels, widest);
   add_indexed_kernel(kernels);
   add_reference_kernel(kernels);
   return kernels;

@@ -46,7 +46,8 @@ class PackedMapKernel final : public StageKernel {
     const ImageSize first(call.inputs[0].shape);
     const ImageSize output(call.outputs[0].shape);
     Footprint result{.channelwise = first.channels == output.channels,
-                     .channel_step = kChannelStep};
+                     .channel_step = kChannelStep,
+                     .pixelwise = true};
     if (first.rows != output.rows) result.reach.assign(output.rows, {0, 1});
     return result;
   }

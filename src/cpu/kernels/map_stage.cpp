@@ -24,11 +24,12 @@ class MapStage final : public Stage {
     for (const Map::Operand& operand : map_->operands) {
       const bool is_output = operand.input == Map::Operand::kOutput;
       const ImageSize size = is_output ? size_ : ImageSize(call.inputs[operand.input].shape);
-      sources_.push_back({.input = operand.input,
-                          .channels = operand.zero_extended ? size.channels : size_.channels,
-                          .spreads_channel = size.channels == 1 && size_.channels > 1,
-                          .spreads_row = size.rows == 1 && size_.rows > 1,
-                          .spreads_column = size.columns == 1});
+      sources_.push_back(
+          {.input = operand.input,
+           .channels = operand.zero_extended ? size.channels : size_.channels,
+           .spreads_channel = size.channels == 1 && size_.channels > 1,
+           .spreads_row = size.rows == 1 && size_.rows > 1,
+           .spreads_column = size.columns == 1 && (size_.columns > 1 || size.rows == 1)});
     }
   }
 

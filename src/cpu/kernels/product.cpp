@@ -8,9 +8,6 @@ namespace dwell::cpu {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
-constexpr int64_t kBlockBytes = 128 << 10;
-constexpr int64_t kLeastBlockRows = 24;
-constexpr int64_t kMostBlockRows = 192;
 
 /// Strips are the blocks of an image whose channels are the columns.
 Copier make_packer(const ProductRoutines& routines, Product::Side depth, Product::Side columns) {
@@ -30,8 +27,7 @@ Product::Product(const ProductRoutines& routines, Side depth, Side columns)
       strips_(ceil_div(columns.size, routines.lanes)),
       strip_bytes_((depth.size + 1) * routines.lanes * kFloatBytes),
       packer_(make_packer(routines, depth, columns)),
-      block_(
-          std::clamp(kBlockBytes / (depth.size * kFloatBytes), kLeastBlockRows, kMostBlockRows)) {
+      block_(kMostRows) {
   std::iota(block_.begin(), block_.end(), 0);
 }
 
@@ -46,22 +42,20 @@ void Product::pack(const std::byte* right, std::byte* packed) const {
 
 void Product::multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result,
                        Matrix addend) const {
-  const int64_t blocks = ceil_div(rows, std::ssize(block_));
-  for (int64_t block = 0; block < blocks; ++block) {
-    const Interval share = piece_of(rows, block, blocks);
-    const Segment segment{left.from_row(share.begin).data, left.row_pitch, depth_};
+  for (int64_t first = 0; first < rows; first += kMostRows) {
+    const Segment segment{left.from_row(first).data, left.row_pitch, depth_};
     routines_.matrix.multiply(
         {.segments = &segment,
          .segment_count = 1,
          .pixels = block_.data(),
-         .pixel_count = share.size(),
+         .pixel_count = std::min(rows - first, kMostRows),
          .weights = packed,
          .strip_pitch = strip_bytes_,
-         .finish = {.output = result.from_row(share.begin).data,
+         .finish = {.output = result.from_row(first).data,
                     .output_pitch = result.row_pitch,
                     .channels = columns_,
                     .residual_channels = addend.data != nullptr ? columns_ : 0,
-                    .residual = addend.from_row(share.begin).data,
+                    .residual = addend.from_row(first).data,
                     .residual_pitch = addend.row_pitch}});
   }
 }
@@ -74,7 +68,7 @@ Product::Side side_of(const Descriptor& stack, size_t from_end) {
 int64_t pitch_of(const Descriptor& stack, size_t from_end) {
   if (from_end > stack.shape.size()) return 0;
   const Product::Side side = side_of(stack, from_end);
-  return side.size == 1 ? 0 : side.pitch * kFloatBytes;
+  return side.size == 1 ? 0 : side.pitch * static_cast<int64_t>(size_of(stack.dtype));
 }
 
 }  // namespace dwell::cpu

@@ -20,7 +20,7 @@ struct ProductRoutines {
   }
 };
 
-/// Rows of adjacent floats.
+/// Rows of adjacent elements.
 struct Matrix {
   std::byte* data = nullptr;
   /// In bytes.
@@ -37,6 +37,9 @@ class Product {
   /// The routine counts steps and columns in 32 bits.
   static constexpr int64_t kLongestSide = int64_t{1} << 28;
 
+  /// So many rows stay in the cache while all strips pass over them.
+  static constexpr int64_t kMostRows = 96;
+
   /// One axis of the right matrix. The pitch is in elements.
   struct Side {
     int64_t size;
@@ -46,8 +49,6 @@ class Product {
   Product(const ProductRoutines& routines, Side depth, Side columns);
 
   int64_t packed_bytes() const { return strips_ * strip_bytes_; }
-  /// The most rows that it multiplies in one go.
-  int64_t block_rows() const { return std::ssize(block_); }
   void pack(const std::byte* right, std::byte* packed) const;
   /// An `addend` without data is none.
   void multiply(Matrix left, int64_t rows, const std::byte* packed, Matrix result,
@@ -60,9 +61,26 @@ class Product {
   int64_t strips_;
   int64_t strip_bytes_;
   Copier packer_;
-  /// 0, 1, 2 and so on, for as many rows as stay in the cache while all strips pass over them.
+  /// 0, 1, 2 and so on.
   std::vector<int32_t> block_;
 };
+
+/// Calls `body(matrix, rows)` for the rows of a stack of matrices that are one task's share, at
+/// most `most` at a time, after `begin(matrix)` for each matrix. A task so meets few matrices.
+template <class Begin, class Body>
+void for_each_share(const Frame& frame, Interval share, int64_t rows_each, int64_t most,
+                    Begin begin, Body body) {
+  for (int64_t matrix = share.begin / rows_each; matrix * rows_each < share.end; ++matrix) {
+    const int64_t first = std::max<int64_t>(share.begin - (matrix * rows_each), 0);
+    const int64_t count = std::min(share.end - (matrix * rows_each), rows_each) - first;
+    begin(matrix);
+    for (int64_t part = 0, parts = ceil_div(count, most); part < parts; ++part) {
+      if (frame.stop.is_set()) return;
+      const Interval rows = piece_of(count, part, parts);
+      body(matrix, Interval{first + rows.begin, first + rows.end});
+    }
+  }
+}
 
 /// The side of each matrix that is `from_end` axes from the end, where the last is 1.
 Product::Side side_of(const Descriptor& stack, size_t from_end);

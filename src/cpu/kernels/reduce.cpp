@@ -1,6 +1,10 @@
 #include "cpu/kernels/reduce.h"
+#include "cpu/kernels/plain_maps.h"
+#include "graph/tensors.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 namespace dwell::cpu {
 namespace {
@@ -75,6 +79,7 @@ class ReduceKernel final : public ReductionKernel {
   std::optional<std::string> refusal(const Request& request) const override {
     const auto* reduce = request.node.as<Reduce>();
     if (reduce == nullptr) return kOtherOperator;
+    if (!is_float(request.node.output()->dtype)) return kOtherOperator;
     if (request.node.output()->dtype != DType::f32) return "the input is not float32";
     if (reduce->kind == Reduce::Kind::product) return "it is a product";
     if (!axes_of(request.node)) return "the axes are not neighbours";
@@ -91,6 +96,67 @@ class ReduceKernel final : public ReductionKernel {
     return [routine = routines_.reduce_along,
             kind = node.as<Reduce>()->kind](const Bundle& bundle) { routine(bundle, kind); };
   }
+};
+
+/// For plain integers, in loops that the compiler vectorizes.
+template <class T, class Fold>
+struct IntegerFolds {
+  static void across(const Bundle& bundle) {
+    auto* const to = reinterpret_cast<T*>(bundle.output.data);
+    std::copy_n(reinterpret_cast<const T*>(bundle.input.data), bundle.count, to);
+    for (int64_t index = 1; index < bundle.length; ++index) {
+      const auto* next =
+          reinterpret_cast<const T*>(bundle.input.data + (index * bundle.input.step));
+      std::transform(to, to + bundle.count, next, to, Fold());
+    }
+  }
+
+  static void along(const Bundle& bundle) {
+    for (int64_t fiber = 0; fiber < bundle.count; ++fiber) {
+      const auto* from =
+          reinterpret_cast<const T*>(bundle.input.data + (fiber * bundle.input.pitch));
+      *reinterpret_cast<T*>(bundle.output.data + (fiber * bundle.output.pitch)) =
+          std::accumulate(from + 1, from + bundle.length, *from, Fold());
+    }
+  }
+};
+
+class IntegerReduceKernel final : public ReductionKernel {
+ public:
+  using ReductionKernel::ReductionKernel;
+
+  std::optional<std::string> refusal(const Request& request) const override {
+    const Node& node = request.node;
+    if (node.as<Reduce>() == nullptr || is_float(node.output()->dtype)) return kOtherOperator;
+    if (!routine_for(node)) return "it has no loop for this type and kind";
+    if (element_count(node.inputs[0]->shape) == 0) return "the input is empty";
+    if (!axes_of(node)) return "the axes are not neighbours";
+    return {};
+  }
+
+ private:
+  static BundleRoutine pick(const Node& node, bool along) {
+    const auto of = [&]<class T>(T) -> BundleRoutine {
+      const auto by = [&]<class Fold>(Fold) {
+        return along ? IntegerFolds<T, Fold>::along : IntegerFolds<T, Fold>::across;
+      };
+      const Reduce::Kind kind = node.as<Reduce>()->kind;
+      if (kind == Reduce::Kind::max) return by(Greatest());
+      if (kind == Reduce::Kind::min) return by(Least());
+      if (kind == Reduce::Kind::sum && sizeof(T) > 1) return by(Wrapped<std::plus<>>());
+      return {};
+    };
+    switch (node.output()->dtype) {
+      case DType::i32: return of(int32_t{});
+      case DType::i64: return of(int64_t{});
+      case DType::boolean:
+      case DType::u8: return of(uint8_t{});
+      default: return {};
+    }
+  }
+
+  BundleRoutine routine_for(const Node& node) const override { return pick(node, false); }
+  BundleRoutine routine_along(const Node& node) const override { return pick(node, true); }
 };
 
 class ArgExtremeKernel final : public ReductionKernel {
@@ -122,6 +188,8 @@ void add_reduce_kernels(KernelList& kernels, const TargetSet& targets) {
     const CopyRoutines copy = copy_routines<kTarget>();
     kernels.push_back(std::make_unique<ReduceKernel>("reduce", kTarget, routines, copy));
     kernels.push_back(std::make_unique<ArgExtremeKernel>("arg_extreme", kTarget, routines, copy));
+    kernels.push_back(
+        std::make_unique<IntegerReduceKernel>("integer_reduce", kTarget, routines, copy));
   });
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/kernels/roi_align.h"
+#include "cpu/kernels/sampling.h"
 
 #include <algorithm>
 #include <utility>

@@ -44,6 +44,12 @@ DWELL_INLINE V::I dot_by_lane(V::I sum, V::I operand, V::I b) {
   return sum;
 }
 
+/// `dot_by_lane` for pairs of 16-bit values, where the target has no dot product.
+template <int kLane>
+DWELL_INLINE V::I dot_pairs_by_lane(V::I sum, V::I operand, V::I b) {
+  return dot_by_lane<kLane>(sum, operand, b);
+}
+
 #else
 
 /// The lanes of an operand that a multiply can name.
@@ -61,6 +67,20 @@ DWELL_INLINE V::F fma_by_lane(V::F operand, V::F b, V::F sum) {
 template <int kLane>
 DWELL_INLINE V::I dot_by_lane(V::I sum, V::I operand, V::I b) {
   return V::dot(sum, operand, b);
+}
+
+/// The same for pairs of 16-bit values, whatever `dot` takes.
+template <int kLane>
+DWELL_INLINE V::I dot_pairs_by_lane(V::I sum, V::I operand, V::I b) {
+#ifdef __AVX512VNNI__
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(operand), "vm"(b));
+  return sum;
+#elif defined(__AVXVNNI__)
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(operand), "xm"(b));
+  return sum;
+#else
+  return V::dot(sum, operand, b);
+#endif
 }
 
 #endif

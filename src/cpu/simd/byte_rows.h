@@ -1,8 +1,8 @@
 // The ways to add up rows of bytes times weights, channel by channel, as a depthwise tile does.
 //
-// Each turns `kRows` vectors of bytes into four of `lanes` with `spread`, or makes those of one
-// repeated input with `fill`. `add` multiplies one of them by its share of `kTapVectors` of
-// weights. `SignedRows` takes weights as `dot` does. depthwise.h says how they are packed.
+// Each turns `kRows` vectors of bytes into four of `lanes` with `spread`. `add` multiplies one of
+// them by its share of `kTapVectors` of weights. `SignedRows` takes weights as `dot` does.
+// depthwise.h says how they are packed.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -32,7 +32,6 @@ struct SignedRows {
   static constexpr int kRows = 1;
   static constexpr int kTapVectors = 2;
 
-  DWELL_INLINE static V::I fill(int32_t input) { return V::splat(input); }
   DWELL_INLINE static void spread(const V::I (&rows)[kRows], V::I (&lanes)[4]) {
     lanes[0] = lanes[1] = V::zip_low_bytes(rows[0], V::I{});
     lanes[2] = lanes[3] = V::zip_high_bytes(rows[0], V::I{});
@@ -50,7 +49,6 @@ struct SignedRows {
   static constexpr int kRows = V::kDotDepth;
   static constexpr int kTapVectors = 4;
 
-  DWELL_INLINE static V::I fill(int32_t input) { return V::dot_input(V::splat(input)); }
   DWELL_INLINE static void spread(V::I (&rows)[kRows], V::I (&lanes)[4]) {
     unroll<kRows>([&](auto row) DWELL_LAMBDA { rows[row] = V::dot_input(rows[row]); });
     zip_rows(rows, lanes);
@@ -71,7 +69,6 @@ struct MagnitudeRows {
   static constexpr int kRows = 4;
   static constexpr int kTapVectors = 8;
 
-  DWELL_INLINE static V::I fill(int32_t input) { return V::splat(input); }
   DWELL_INLINE static void spread(const V::I (&rows)[kRows], V::I (&lanes)[4]) {
     zip_rows(rows, lanes);
   }

@@ -27,5 +27,21 @@ DWELL_INLINE void fold_lanes(Vector& x, Fold fold) {
   if constexpr (kDistance > 1) fold_lanes<kDistance / 2>(x, fold);
 }
 
+/// The total of each vector's lanes, in a lane of its own.
+template <class Vector>
+DWELL_INLINE Vector total_each(Vector (&vectors)[V::kLanes]) {
+  // The vectors are a queue. The sums of the first two's neighbouring lanes join its end.
+  unroll<V::kLanes - 1>([&](auto index) DWELL_LAMBDA {
+    const Vector a = vectors[2 * index % V::kLanes];
+    const Vector b = vectors[((2 * index) + 1) % V::kLanes];
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) DWELL_LAMBDA {
+      vectors[index] = __builtin_shufflevector(a, b, (2 * kLane)...) +
+                       __builtin_shufflevector(a, b, ((2 * kLane) + 1)...);
+    }
+    (std::make_integer_sequence<int, V::kLanes>{});
+  });
+  return vectors[V::kLanes - 2];
+}
+
 }  // namespace DWELL_TARGET
 }  // namespace dwell::cpu

@@ -29,6 +29,17 @@ DWELL_INLINE V::F with_sign_of(V::F x, V::F magnitude) {
   return V::as_floats(V::as_integers(magnitude) | (V::as_integers(x) & INT32_MIN));
 }
 
+/// Half to even.
+DWELL_INLINE V::F nearest_whole(V::F x) {
+#ifdef __AVX512F__
+  return DWELL_X86(roundscale_ps)(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+#else
+  // From here on a float has no fraction.
+  constexpr float kWhole = 0x1p23F;
+  return abs(x) < kWhole ? with_sign_of(x, abs(x) + kWhole - kWhole) : x;
+#endif
+}
+
 /// 2^x for x from 0 to 1. A minimax fit that is exact at 0.
 DWELL_INLINE V::F exp2_of_fraction(V::F x) {
   return polynomial(x, 1.F, 0.69315131F, 0.24016445F, 0.055799913F, 0.0090170304F, 0.0018671301F);

@@ -5,6 +5,7 @@
 
 #include "formats/onnx/quantization.h"
 #include "ops/copy.h"
+#include "ops/nn/conv.h"
 
 namespace dwell::onnx {
 namespace {
@@ -68,9 +69,49 @@ Value* sum_by_digits(Translation& node, const Operands& operands, Value* weights
                        sum_by_digits(node, operands, low, limit, limit)});
 }
 
+bool is_unpadded_conv(const Node& layer, const Value* image) {
+  const auto* conv = layer.as<Conv>();
+  const auto is_bare = [](const WindowAxis& axis) {
+    return axis.pad_begin == 0 && axis.pad_end == 0;
+  };
+  return conv != nullptr && layer.inputs[0] == image && conv->window.padding == Padding::fixed &&
+         std::ranges::all_of(conv->window.axes, is_bare);
+}
+
+/// The product on the 8-bit kernels, which need constant zero points. So the bytes are multiplied
+/// as they are, and what their zero point adds to each sum is taken off afterwards. Null unless all
+/// that is exact, and no sum meets padding.
+Value* sum_in_bytes(Translation& node, const Operands& operands) {
+  Value* x = node.input(0);
+  Value* stored = node.input(1);
+  Value* zero_point = node.optional_input(2);
+  const bool is_conv = operands.float_type == "Conv";
+  const bool has_one_zero =
+      zero_point == nullptr ||
+      (zero_point->has_shape && std::ranges::count(zero_point->shape, 1) == zero_point->rank());
+  if (!is_plain_bytes(*x) || x->rank() < 2 || !has_one_zero ||
+      stored->rank() != (is_conv ? 4 : 2) || !are_light_constants(node, operands.filter_axis) ||
+      element_count(stored->shape) == 0) {
+    return nullptr;
+  }
+  Value* one = node.scalar(1);
+  Value* weights = dequantize(node, stored, {one, node.optional_input(3), operands.filter_axis});
+  Value* real = dequantize(node, x, {one});
+  Value* sums = node.translate_as(operands.float_type, {real, weights});
+  if (is_conv && !is_unpadded_conv(*sums->producer, real)) return nullptr;
+  if (zero_point == nullptr) return sums;
+  Value* totals = node.reduce(Reduce::Kind::sum, operands.weights,
+                              is_conv ? Shape{1, 2, 3} : Shape{0}, /*keep_dims=*/false);
+  if (is_conv) totals = node.reshape(totals, {-1, 1, 1});
+  Value* excess =
+      node.combine(Function::mul, totals, node.reshape(node.cast(zero_point, DType::f32), {}));
+  return node.combine(Function::sub, sums, excess);
+}
+
 /// For sums of `terms` products. Null if no digits are small enough.
 Value* sum_in_floats(Translation& node, const Operands& operands, int64_t terms) {
   if (is_free(terms)) return nullptr;
+  if (Value* sums = sum_in_bytes(node, operands)) return node.round_to(sums, DType::i32);
   int64_t limit = kMostExactWeight / std::max<int64_t>(terms, 1);
   if (limit < kByteRange && are_light_constants(node, operands.filter_axis)) limit = kByteRange;
   return limit > 0 ? sum_by_digits(node, operands, operands.weights, kByteRange, limit) : nullptr;

@@ -1,6 +1,7 @@
-// ConvInteger and MatMulInteger. Their zero points may be computed, so they run on the float
-// kernels, which sum whole numbers exactly up to 2^24. Where a sum could pass that, the weights are
-// split into digits, and the digits' sums are joined in int32.
+// ConvInteger and MatMulInteger, whose zero points may be computed. Behind dynamic quantization
+// most run on the 8-bit kernels. The others run on the float kernels, which sum whole numbers
+// exactly up to 2^24. Where a sum could pass that, the weights are split into digits, and the
+// digits' sums are joined in int32.
 #pragma once
 
 #include "formats/onnx/translation.h"

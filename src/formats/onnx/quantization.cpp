@@ -103,6 +103,10 @@ Value* add_quantize(const Builder& builder, Value* x, const Quantization& parame
 
 }  // namespace
 
+bool is_plain_bytes(const Value& x) {
+  return x.dtype == DType::u8 && !x.constant && x.quantization == Quantization{{1}, {0}};
+}
+
 Value* quantize(const Builder& builder, Value* x, const Scaling& scaling, DType dtype) {
   check_types(dtype, scaling.zero_point);
   if (const auto parameters = fixed_parameters(scaling, *x)) {
@@ -115,7 +119,9 @@ Value* quantize(const Builder& builder, Value* x, const Scaling& scaling, DType 
   if (Value* zero_point = scaling.zero_point) {
     x = builder.combine(Function::add, x, along_axis(builder, zero_point, *x, scaling.axis));
   }
-  return builder.round_to(x, dtype);
+  // As a Quantize, the rounding joins the steps before it.
+  return dtype == DType::u8 ? add_quantize(builder, x, {{1}, {0}}, dtype)
+                            : builder.round_to(x, dtype);
 }
 
 Value* dequantize(const Builder& builder, Value* x, const Scaling& scaling) {
@@ -130,7 +136,8 @@ Value* dequantize(const Builder& builder, Value* x, const Scaling& scaling) {
 
 Value* subtract_zero_point(const Builder& builder, Value* x, Value* zero_point, int64_t axis) {
   check_types(x->dtype, zero_point);
-  Value* real = builder.cast(x, DType::f32);
+  Value* real = is_plain_bytes(*x) ? builder.add(Dequantize(*x->quantization), {x})
+                                   : builder.cast(x, DType::f32);
   if (zero_point == nullptr) return real;
   return builder.combine(Function::sub, real, along_axis(builder, zero_point, *x, axis));
 }

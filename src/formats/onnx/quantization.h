@@ -25,4 +25,7 @@ Value* subtract_zero_point(const Builder& builder, Value* x, Value* zero_point, 
 /// around it, which is the form that the passes know.
 Value* in_float(const Builder& builder, Value* x, const std::function<Value*(Value*)>& layer);
 
+/// Whether they are bytes that stand for themselves, as `quantize` makes with computed scales.
+bool is_plain_bytes(const Value& x);
+
 }  // namespace dwell::onnx

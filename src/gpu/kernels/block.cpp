@@ -188,6 +188,7 @@ Refusal refuse_depthwise(const Node& node) {
       conv.groups != node.output()->shape[1]) {
     return "it is not depthwise";
   }
+  if (!conv.zero_points.empty()) return "each channel has a zero point of its own";
   for (const WindowAxis& axis : conv.window.axes) {
     if (axis.dilation != 1) return "it is dilated";
     if (axis.size > kLargestFilter || axis.stride > kLargestStride)

@@ -181,6 +181,13 @@ std::vector<Dispatch> lower_direct(FusedCalls fused_calls, const CodegenContext&
   source.table("bias", bias_table(fused.node(), channels));
   source.table("weights", row_table(fused.node(), compute_type(fused.call->inputs[0], context),
                                     channels, /*as_sums=*/true));
+  const std::vector<int32_t>& zero_points = fused.node().as<Conv>()->zero_points;
+  source.define("FILL_OF(group)", zero_points.empty() ? "FILL" : "a.zero_points[group]");
+  if (!zero_points.empty()) {
+    source.table("zero_points", {.make = [&zero_points] {
+                   return Words(zero_points.begin(), zero_points.end());
+                 }});
+  }
   source.include("direct");
   return {finish_map(source, fused.output())};
 }

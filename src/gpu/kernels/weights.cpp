@@ -119,7 +119,7 @@ Table bias_table(const Node& conv, int64_t group_pitch, int64_t groups) {
       if (!is_quantized(conv)) continue;
       int64_t sum = 0;
       for (const float weight : filter.of(channel)) sum += static_cast<int64_t>(weight);
-      word -= static_cast<uint32_t>(sum * padding_of(conv));
+      word -= static_cast<uint32_t>(sum * input_zero_point(conv, channel));
     }
     return words;
   };

@@ -50,17 +50,11 @@ class Detector {
         prior_count_(inputs[2].shape()[2] / prior_length(op)),
         classes_(std::ssize(scores_) / prior_count_) {}
 
-  std::vector<Detection> detect() const {
-    if (op_.classes_per_box > 0) return detect_across_classes();
+  std::vector<Detection> detect(DetectionOutput::Scan scan) const {
+    if (op_.classes_per_box > 0) return detect_across_classes(scan);
     std::vector<std::vector<Detection>> candidates(classes_);
-    for (int64_t prior = 0; prior < prior_count_; ++prior) {
-      for (int64_t label = 0; label < classes_; ++label) {
-        const float score = scores_[prior * classes_ + label];
-        if (label != op_.background && score > op_.score_threshold) {
-          candidates[label].push_back({score, label, prior});
-        }
-      }
-    }
+    for_each_candidate(scan,
+                       [&](const Detection& found) { candidates[found.label].push_back(found); });
     std::vector<Detection> results;
     for (std::vector<Detection>& of_class : candidates) {
       std::ranges::copy(suppress(std::move(of_class)), std::back_inserter(results));
@@ -76,15 +70,31 @@ class Detector {
     return x.elements<float>().subspan(image % x.shape()[0] * length, length);
   }
 
-  std::vector<Detection> detect_across_classes() const {
-    std::vector<Detection> candidates;
-    for (int64_t prior = 0; prior < prior_count_; ++prior) {
-      float best = -INFINITY;
-      for (int64_t label = 0; label < classes_; ++label) {
-        if (label != op_.background) best = std::max(best, scores_[prior * classes_ + label]);
+  /// Calls `body` for each score above the threshold, in order.
+  template <class Body>
+  void for_each_candidate(DetectionOutput::Scan scan, Body body) const {
+    // The background's score is nearly always above, so each prior's others are scanned apart.
+    const bool skips = op_.background >= 0 && op_.background < classes_;
+    const int64_t length = skips ? classes_ : std::ssize(scores_);
+    for (int64_t first = skips ? op_.background + 1 - length : 0; first < std::ssize(scores_);
+         first += length) {
+      const float* next = scores_.data() + std::max<int64_t>(first, 0);
+      const float* const stop =
+          scores_.data() + std::min(first + length - (skips ? 1 : 0), std::ssize(scores_));
+      for (; (next = scan(next, stop, op_.score_threshold)) != stop; ++next) {
+        const int64_t index = next - scores_.data();
+        if (*next > op_.score_threshold) body(Detection{*next, index % classes_, index / classes_});
       }
-      if (best > op_.score_threshold) candidates.push_back({best, 0, prior});
     }
+  }
+
+  std::vector<Detection> detect_across_classes(DetectionOutput::Scan scan) const {
+    std::vector<Detection> candidates;
+    for_each_candidate(scan, [&](const Detection& found) {
+      if (candidates.empty() || candidates.back().prior != found.prior)
+        candidates.push_back({found.score, 0, found.prior});
+      candidates.back().score = std::max(candidates.back().score, found.score);
+    });
     std::vector<Detection> results;
     for (const Detection& found : suppress(std::move(candidates))) {
       std::vector<Detection> rows;
@@ -197,11 +207,20 @@ void DetectionOutput::infer(const Node& node) const {
 std::vector<Tensor> DetectionOutput::evaluate(const Node& node,
                                               std::span<const Tensor> inputs) const {
   Tensor y(DType::f32, node.output()->shape);
-  std::span<float> rest = y.elements<float>();
+  const auto stops_at_each = [](const float* begin, const float* /*end*/, float /*bound*/) {
+    return begin;
+  };
+  detect(inputs, stops_at_each, y.elements<float>());
+  return {y};
+}
+
+void DetectionOutput::detect(std::span<const Tensor> inputs, Scan scan,
+                             std::span<float> rows) const {
+  std::span<float> rest = rows;
   std::ranges::fill(rest, 0.F);
   KeptBoxes kept(overlap_threshold);
   for (int64_t index = 0; index < inputs[0].shape()[0]; ++index) {
-    for (Detection& found : Detector(*this, inputs, index, kept).detect()) {
+    for (Detection& found : Detector(*this, inputs, index, kept).detect(scan)) {
       if (clip_results) clip(found.box);
       rest[0] = static_cast<float>(index);
       rest[1] = static_cast<float>(found.label);
@@ -211,7 +230,6 @@ std::vector<Tensor> DetectionOutput::evaluate(const Node& node,
     }
   }
   if (!rest.empty()) rest[0] = -1;
-  return {y};
 }
 
 }  // namespace dwell

@@ -36,6 +36,11 @@ struct DetectionOutput final : Op {
   bool clip_candidates = false;
   bool clip_results = false;
 
+  /// Returns the first of some scores that may be above the bound, or their end.
+  using Scan = const float* (*)(const float* begin, const float* end, float bound);
+  /// Fills the output's `rows`.
+  void detect(std::span<const Tensor> inputs, Scan scan, std::span<float> rows) const;
+
   DWELL_OPERATOR(DetectionOutput);
 };
 

@@ -2,31 +2,16 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "graph/tensors.h"
+#include "ops/math/numbers.h"
 #include "ops/rules.h"
 
 namespace dwell {
 namespace {
 
-constexpr uint32_t kHalfSign = 0x8000;
-constexpr uint32_t kHalfInfinity = 0x7c00;
-constexpr uint32_t kHalfNan = 0x7e00;
-
-float from_half(uint16_t bits) {
-  constexpr uint32_t kSmallestNormal = 0x0400;
-  constexpr uint32_t kBiasDifference = (127 - 15) << 23;
-  const uint32_t magnitude = bits & ~kHalfSign;
-  uint32_t result = (magnitude << 13) + kBiasDifference;
-  if (magnitude >= kHalfInfinity) result += kBiasDifference;
-  if (magnitude < kSmallestNormal) {
-    result = std::bit_cast<uint32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-  }
-  return std::bit_cast<float>(result | (bits & kHalfSign) << 16);
-}
-
-uint16_t to_half(double value) {
+/// By way of a float it would round twice.
+uint16_t double_to_half(double value) {
   constexpr double kFirstOverflow = 65520;
   const uint32_t sign = std::signbit(value) ? kHalfSign : 0;
   const double magnitude = std::abs(value);
@@ -39,17 +24,6 @@ uint16_t to_half(double value) {
   const auto significand = static_cast<uint32_t>(std::bit_cast<uint64_t>(magnitude + large));
   // The significand's leading 1, and any carry from rounding, add to the exponent's field.
   return sign | (((exponent + 14) << 10) + significand);
-}
-
-template <class To, class From>
-To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    using Limits = std::numeric_limits<To>;
-    if (std::isnan(value)) return 0;
-    if (value <= static_cast<From>(Limits::lowest())) return Limits::lowest();
-    if (value >= static_cast<From>(Limits::max())) return Limits::max();
-  }
-  return static_cast<To>(value);
 }
 
 template <class From, class To, class Convert>
@@ -68,7 +42,8 @@ Tensor cast(const Tensor& x, DType to) {
   }
   return visit_type(x.dtype(), [&]<class From>(From) {
     if (to == DType::f16) {
-      return map<From, uint16_t>(x, to, [](From v) { return to_half(static_cast<double>(v)); });
+      return map<From, uint16_t>(x, to,
+                                 [](From v) { return double_to_half(static_cast<double>(v)); });
     }
     if (to == DType::boolean) return map<From, uint8_t>(x, to, [](From v) { return v != 0; });
     return visit_type(to, [&]<class To>(To) {

@@ -5,6 +5,7 @@
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/math/cast.h"
+#include "ops/rounding.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -62,20 +63,51 @@ Tensor multiply(const Tensor& lefts, const Tensor& rights, const Shape& shape) {
   return y;
 }
 
+Tensor centred(const Tensor& stored, const Value& value) {
+  Tensor wide = cast(stored, DType::i64);
+  const int32_t zero_point = per_tensor(value).zero_point;
+  for (int64_t& element : wide.elements<int64_t>()) element -= zero_point;
+  return wide;
+}
+
+Tensor multiply_bytes(const MatMul& op, const Node& node, std::span<const Tensor> inputs) {
+  const Value& output = *node.output();
+  const Tensor sums = multiply<int64_t, int64_t>(centred(inputs[0], *node.input(0)),
+                                                 centred(inputs[1], *node.input(1)), output.shape);
+  const float unit = op.unit(*node.input(0), *node.input(1));
+  Tensor y(output.dtype, output.shape);
+  for (size_t index = 0; const int64_t sum : sums.elements<int64_t>()) {
+    if (op.output_quantization) {
+      y.elements<uint8_t>()[index++] =
+          requantize(sum, unit, op.output_quantization->zero_points[0]);
+    } else {
+      y.elements<float>()[index++] = static_cast<float>(sum) * unit;
+    }
+  }
+  return y;
+}
+
 }  // namespace
+
+float MatMul::unit(const Value& left, const Value& right) const {
+  const float product = per_tensor(left).scale * per_tensor(right).scale;
+  return output_quantization ? product / output_quantization->scales[0] : product;
+}
 
 std::string MatMul::describe() const { return {}; }
 
 void MatMul::infer(const Node& node) const {
   check_inputs(node, 2);
   for (const Value* input : node.inputs) {
+    if (input->dtype == DType::u8 && input->quantization) continue;
     check_type(*input, {DType::f32, DType::i32, DType::i64}, "a matrix");
   }
   const Value& left = *node.input(0);
   const Value& right = *node.input(1);
   check_same_type(left, right);
+  const DType dtype = left.dtype == DType::u8 && !output_quantization ? DType::f32 : left.dtype;
   if (!left.has_shape || !right.has_shape) {
-    set_output(node, left.dtype, std::nullopt);
+    set_output(node, dtype, std::nullopt);
     return;
   }
   const Stack a(left.shape, /*on_left=*/true);
@@ -86,7 +118,7 @@ void MatMul::infer(const Node& node) const {
   Shape shape = broadcast(a.batch, b.batch);
   if (left.rank() > 1) shape.push_back(a.rows);
   if (right.rank() > 1) shape.push_back(b.columns);
-  set_output(node, left.dtype, std::move(shape));
+  set_output(node, dtype, std::move(shape));
   MemoryLimit::check_work(work(node));
 }
 
@@ -99,6 +131,7 @@ double MatMul::work(const Node& node) const {
 std::vector<Tensor> MatMul::evaluate(const Node& node, std::span<const Tensor> inputs) const {
   const Value& output = *node.output();
   if (element_count(output.shape) == 0) return {Tensor(output.dtype, output.shape)};
+  if (inputs[0].dtype() == DType::u8) return {multiply_bytes(*this, node, inputs)};
   if (output.dtype == DType::f32)
     return {multiply<float, double>(inputs[0], inputs[1], output.shape)};
   const Tensor wide = multiply<int64_t, Wrapping<int64_t>>(

@@ -122,6 +122,7 @@ std::string Conv::describe() const {
   if (!pieces.empty()) result += " pieces=" + to_string(Shape(pieces.begin(), pieces.end()));
   if (dequantizes) result += " dequantizes";
   if (exact) result += " exact";
+  if (!zero_points.empty()) result += " zero_points";
   if (!epilogue.empty()) result += " then " + to_string(epilogue);
   return result;
 }
@@ -134,6 +135,9 @@ void Conv::infer(const Node& node) const {
   const Shape x = joined_shape(*this, node);
   const Shape weights = shape_of_rank(*node.input(kWeights), 4, "the weights");
   check_weights(*this, weights, x[1]);
+  require(zero_points.empty() || (std::ssize(zero_points) == groups && weights[0] == groups &&
+                                  weights[1] == 1 && !transposed),
+          "only a depthwise convolution has a zero point for each channel");
   if (const Value* bias = node.input(kBias)) {
     const int64_t count = shape_of_rank(*bias, 1, "the bias")[0];
     require(may_equal(count, weights[0]), "the bias has ", count, " elements for ", weights[0],
@@ -175,6 +179,41 @@ float requantization_scale(const Node& conv, int64_t channel) {
   const float weight_scale = weights->scales.at(weights->scales.size() == 1 ? 0 : channel);
   const float product = per_tensor(*conv.input(0)).scale * weight_scale;
   return conv.as<Conv>()->dequantizes ? product : product / per_tensor(*conv.output()).scale;
+}
+
+int32_t input_zero_point(const Node& conv, int64_t channel) {
+  const std::vector<int32_t>& own = conv.as<Conv>()->zero_points;
+  return own.empty() ? per_tensor(*conv.input(0)).zero_point : own[channel];
+}
+
+bool has_small_sums(const Node& conv) {
+  // A transformed weight is at most 144 times the largest, and a result 576 = 9 * 2^6 times its
+  // sum.
+  constexpr int64_t kLargestWeight = INT16_MAX / 144;
+  constexpr int64_t kLargestSum = (int64_t{1} << 25) - 1;
+  const Value& stored = *conv.input(Conv::kWeights);
+  if (!stored.constant || !stored.quantization) return false;
+  const std::vector<int16_t> weights = to_vector<int16_t>(*stored.constant);
+  const std::vector<int32_t>& zero_points = stored.quantization->zero_points;
+  const int64_t below = per_tensor(*conv.input(0)).zero_point;
+  const int64_t above = UINT8_MAX - below;
+  auto next = weights.begin();
+  for (int64_t filter = 0; filter < stored.shape[0]; ++filter) {
+    const int32_t zero_point = zero_points[zero_points.size() > 1 ? filter : 0];
+    int64_t positive = 0;
+    int64_t negative = 0;
+    int32_t largest = 0;
+    for (const auto end = next + (std::ssize(weights) / stored.shape[0]); next != end; ++next) {
+      const int32_t weight = *next - zero_point;
+      positive += std::max(weight, 0);
+      negative += std::max(-weight, 0);
+      largest = std::max(largest, std::abs(weight));
+    }
+    const int64_t most =
+        std::max((positive * above) + (negative * below), (positive * below) + (negative * above));
+    if (largest > kLargestWeight || most > kLargestSum) return false;
+  }
+  return true;
 }
 
 }  // namespace dwell

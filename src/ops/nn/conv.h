@@ -42,6 +42,10 @@ struct Conv final : Op {
   /// In float32 only: a sum that is exact in any order must stay so. That rules out Winograd's
   /// transforms, and taking subnormals as zero.
   bool exact = false;
+  /// In 8 bits only: `has_small_sums` holds. Planning does not look at weights.
+  bool small_sums = false;
+  /// Only for an 8-bit depthwise convolution: a zero point for each channel, in place of x's own.
+  std::vector<int32_t> zero_points;
 
   /// The window with its pads worked out for the node's static shapes. They may be negative when
   /// transposed.
@@ -54,5 +58,12 @@ struct Conv final : Op {
 /// x * w / output, in float32, for one output channel of an 8-bit convolution. Where it
 /// dequantizes, only x * w.
 float requantization_scale(const Node& conv, int64_t channel);
+
+/// The stored number that stands for 0 in one channel of an 8-bit convolution's input.
+int32_t input_zero_point(const Node& conv, int64_t channel);
+
+/// Whether Winograd's transforms of an 8-bit convolution's constant weights fit in 16 bits, and
+/// its sums of products in the 26 bits that the transforms leave.
+bool has_small_sums(const Node& conv);
 
 }  // namespace dwell

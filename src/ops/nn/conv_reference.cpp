@@ -92,7 +92,11 @@ void convolve(const Conv& conv, const Node& node, std::span<const Tensor> inputs
   const Tensor joined = concatenate(parts, 1);
   const Shape& in = joined.shape();
   const Shape& out = node.output()->shape;
-  const auto x = centered<Sum>(joined, *node.input(0));
+  auto x =
+      conv.zero_points.empty() ? centered<Sum>(joined, *node.input(0)) : to_vector<Sum>(joined);
+  for (size_t index = 0; !conv.zero_points.empty() && index < x.size(); ++index) {
+    x[index] -= conv.zero_points[index / (in[2] * in[3]) % in[1]];
+  }
   const auto weights = centered<Sum>(inputs[Conv::kWeights], *node.input(Conv::kWeights));
   const auto bias = node.input(Conv::kBias) != nullptr ? to_vector<Sum>(inputs[Conv::kBias])
                                                        : std::vector<Sum>(out[1]);

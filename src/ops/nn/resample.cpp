@@ -18,11 +18,6 @@ struct Axis {
   float scale = 1;
 };
 
-struct Tap {
-  int64_t index;
-  double weight;
-};
-
 void keep_aspect(Resample::Aspect aspect, std::vector<Axis>& axes) {
   const auto [least, most] = std::ranges::minmax(axes, {}, &Axis::scale);
   const bool is_known = std::ranges::none_of(
@@ -65,14 +60,14 @@ std::vector<Axis> resized_axes(const Resample& op, const Node& node) {
   return axes;
 }
 
-std::vector<Tap> taps_around(const Resample& op, const Axis& axis, double source) {
+std::vector<SampleTap> taps_around(const Resample& op, const Axis& axis, double source) {
   const auto inside = [&](double index) {
     return static_cast<int64_t>(std::clamp(index, 0.0, static_cast<double>(axis.in - 1)));
   };
   if (op.resize.filter == Resize::Filter::nearest) return {{inside(source), 1}};
   const double density = op.antialias ? std::min(axis.scale, 1.F) : 1;
   const double radius = (op.cubic ? 2 : 1) / density;
-  std::vector<Tap> taps;
+  std::vector<SampleTap> taps;
   double total = 0;
   for (auto index = static_cast<int64_t>(std::floor(source - radius)) + 1;
        static_cast<double>(index) < source + radius; ++index) {
@@ -82,13 +77,13 @@ std::vector<Tap> taps_around(const Resample& op, const Axis& axis, double source
     taps.push_back({inside(static_cast<double>(index)), weight});
     total += weight;
   }
-  for (Tap& tap : taps) tap.weight /= total;
+  for (SampleTap& tap : taps) tap.weight /= total;
   return taps;
 }
 
 /// None for an index that takes the fill. `crop` is empty, or the start and the end.
-std::vector<Tap> taps_of(const Resample& op, const Axis& axis, int64_t index,
-                         std::span<const float> crop) {
+std::vector<SampleTap> taps_of(const Resample& op, const Axis& axis, int64_t index,
+                               std::span<const float> crop) {
   const auto x = static_cast<float>(index);
   const auto in = static_cast<float>(axis.in);
   const auto out = static_cast<float>(axis.out);
@@ -105,21 +100,21 @@ std::vector<Tap> taps_of(const Resample& op, const Axis& axis, int64_t index,
 constexpr int64_t kLongRun = 16;
 
 template <class T>
-float* blend_each(const std::vector<Tap>& taps, const T* from, int64_t count, float fill,
+float* blend_each(const std::vector<SampleTap>& taps, const T* from, int64_t count, float fill,
                   float* to) {
   for (int64_t inner = 0; inner < count; ++inner) {
     double sum = taps.empty() ? fill : 0;
-    for (const Tap& tap : taps) sum += tap.weight * from[tap.index * count + inner];
+    for (const SampleTap& tap : taps) sum += tap.weight * from[tap.index * count + inner];
     *to++ = static_cast<float>(sum);
   }
   return to;
 }
 
 template <class T, class Sum>
-float* blend_runs(const std::vector<Tap>& taps, const T* from, std::vector<Sum>& sums, float fill,
-                  float* to) {
+float* blend_runs(const std::vector<SampleTap>& taps, const T* from, std::vector<Sum>& sums,
+                  float fill, float* to) {
   std::ranges::fill(sums, taps.empty() ? fill : 0);
-  for (const Tap tap : taps) {
+  for (const SampleTap tap : taps) {
     const T* __restrict run = from + tap.index * std::ssize(sums);
     const auto weight = static_cast<Sum>(tap.weight);
     Sum* __restrict sum = sums.data();
@@ -135,14 +130,14 @@ Tensor resample(const Resample& op, const Tensor& x, const Axis& axis,
   shape[axis.index] = axis.out;
   Tensor y(DType::f32, shape);
   const AxisSplit split(x.shape(), axis.index);
-  std::vector<std::vector<Tap>> filters(axis.out);
+  std::vector<std::vector<SampleTap>> filters(axis.out);
   for (int64_t index = 0; auto& taps : filters) taps = taps_of(op, axis, index++, crop);
   float* next = y.elements<float>().data();
   // A blend of bytes is rounded to a byte again.
   std::vector<std::conditional_t<sizeof(T) == 1, float, double>> sums(split.inner);
   for (int64_t outer = 0; outer < split.outer; ++outer) {
     const T* from = x.elements<T>().data() + outer * split.size * split.inner;
-    for (const std::vector<Tap>& taps : filters) {
+    for (const std::vector<SampleTap>& taps : filters) {
       next = split.inner < kLongRun ? blend_each(taps, from, split.inner, op.fill, next)
                                     : blend_runs(taps, from, sums, op.fill, next);
     }
@@ -161,6 +156,18 @@ double cubic_weight(double distance, double coefficient) {
 std::string Resample::describe() const {
   return text(cubic ? "cubic " : "", resize.describe(), antialias ? " antialias" : "",
               " axes=", to_string(axes));
+}
+
+std::vector<std::vector<SampleTap>> Resample::filters(const Node& node, int axis) const {
+  const std::vector<Axis> resized = resized_axes(*this, node);
+  const auto found = std::ranges::find(resized, axis, &Axis::index);
+  const bool is_kept = found == resized.end() || found->scale == 1;
+  std::vector<std::vector<SampleTap>> result(node.output()->shape[axis]);
+  for (int64_t index = 0; index < std::ssize(result); ++index) {
+    result[index] =
+        is_kept ? std::vector<SampleTap>{{index, 1}} : taps_of(*this, *found, index, {});
+  }
+  return result;
 }
 
 void Resample::infer(const Node& node) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/nn/resize.h"
+#include "ops/nn/sampling.h"
 
 namespace dwell {
 
@@ -25,6 +26,9 @@ struct Resample final : Op {
   Aspect aspect = Aspect::stretch;
   /// For what a crop takes from outside the input.
   float fill = 0;
+
+  /// Without a crop: for each index along one axis of the output, what it blends.
+  std::vector<std::vector<SampleTap>> filters(const Node& node, int axis) const;
 
   bool is_sized_by(size_t input) const override { return input == 1; }
   DWELL_OPERATOR(Resample);

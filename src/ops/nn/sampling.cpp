@@ -34,27 +34,6 @@ void blend(const Taps& taps, int64_t channels, const float* from, int64_t from_p
   }
 }
 
-void find_taps(const GridSample& op, float coordinate, int64_t size, Taps& taps) {
-  constexpr float kFarthest = 1e9F;
-  taps.clear();
-  if (std::isnan(coordinate)) return;
-  const auto length = static_cast<float>(size);
-  const float pixel =
-      op.align_corners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
-  const float at = std::clamp(op.in_pixels ? coordinate : pixel, -kFarthest, kFarthest);
-  const auto add = [&](int64_t index, double weight) {
-    const int64_t source = Pad::source(op.outside, index, size);
-    if (source >= 0) taps.push_back({source, weight});
-  };
-  if (op.filter == GridSample::Filter::nearest) return add(std::llrint(at), 1);
-  const bool is_cubic = op.filter == GridSample::Filter::cubic;
-  const auto low = static_cast<int64_t>(std::floor(at));
-  for (int64_t index = low - (is_cubic ? 1 : 0); index <= low + (is_cubic ? 2 : 1); ++index) {
-    const double distance = std::abs(at - static_cast<double>(index));
-    add(index, is_cubic ? cubic_weight(distance, -0.75) : 1 - distance);
-  }
-}
-
 /// The taps of each bin along one axis of a region.
 std::vector<Taps> bin_taps(const RoiAlign& op, float begin, float end, int64_t bins, int64_t size) {
   const BinAxis axis(op, begin, end, bins, size);
@@ -75,6 +54,30 @@ std::string GridSample::describe() const {
   constexpr std::array kNames = {"nearest", "linear", "cubic"};
   return text(kNames.at(static_cast<size_t>(filter)), align_corners ? " align_corners" : "",
               in_pixels ? " in_pixels" : "");
+}
+
+SampleTap* GridSample::write_taps(float coordinate, int64_t size, SampleTap* taps) const {
+  constexpr float kFarthest = 1e9F;
+  if (std::isnan(coordinate)) return taps;
+  const auto length = static_cast<float>(size);
+  const float pixel =
+      align_corners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
+  const float at = std::clamp(in_pixels ? coordinate : pixel, -kFarthest, kFarthest);
+  const auto add = [&](int64_t index, double weight) {
+    const int64_t source = index >= 0 && index < size ? index : Pad::source(outside, index, size);
+    if (source >= 0) *taps++ = {source, weight};
+  };
+  if (filter == Filter::nearest) {
+    add(std::llrint(at), 1);
+    return taps;
+  }
+  const bool is_cubic = filter == Filter::cubic;
+  const auto low = static_cast<int64_t>(std::floor(at));
+  for (int64_t index = low - (is_cubic ? 1 : 0); index <= low + (is_cubic ? 2 : 1); ++index) {
+    const double distance = std::abs(at - static_cast<double>(index));
+    add(index, is_cubic ? cubic_weight(distance, -0.75) : 1 - distance);
+  }
+  return taps;
 }
 
 void GridSample::infer(const Node& node) const {
@@ -108,7 +111,10 @@ std::vector<Tensor> GridSample::evaluate(const Node& node, std::span<const Tenso
     for (int64_t point = 0; point < points; ++point, coordinates += sizes.size()) {
       taps = {{0, 1}};
       for (size_t axis = 0; axis < sizes.size(); ++axis) {
-        find_taps(*this, coordinates[sizes.size() - 1 - axis], sizes[axis], of_axis);
+        of_axis.resize(kMostTaps);
+        of_axis.resize(
+            write_taps(coordinates[sizes.size() - 1 - axis], sizes[axis], of_axis.data()) -
+            of_axis.data());
         extend(taps, of_axis, sizes[axis]);
       }
       blend(taps, channels, inputs[0].elements<float>().data() + image * channels * pixels, pixels,

@@ -5,6 +5,12 @@
 
 namespace dwell {
 
+/// A pixel along one axis or several, and its share in a result.
+struct SampleTap {
+  int64_t index;
+  double weight;
+};
+
 /// Inputs: x [N, C, sizes...] and a grid [N, output sizes..., coordinates]. A point lists its
 /// coordinates from the last axis to the first, and -1 and 1 are the ends of each.
 struct GridSample final : Op {
@@ -17,6 +23,10 @@ struct GridSample final : Op {
   bool align_corners = false;
   /// Coordinates count pixels from 0 instead, which keeps whole ones exact.
   bool in_pixels = false;
+
+  static constexpr int kMostTaps = 4;
+  /// For one coordinate of a point, along an axis of this size. Returns the end of what it wrote.
+  SampleTap* write_taps(float coordinate, int64_t size, SampleTap* taps) const;
 
   DWELL_OPERATOR(GridSample);
 };
@@ -35,12 +45,6 @@ struct RoiAlign final : Op {
   bool half_pixel = true;
 
   DWELL_OPERATOR(RoiAlign);
-};
-
-/// A pixel along one axis or several, and its share in a result.
-struct SampleTap {
-  int64_t index;
-  double weight;
 };
 
 /// The bins along one axis of a region.

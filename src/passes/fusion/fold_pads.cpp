@@ -20,8 +20,8 @@ Window widened(WindowAxes axes, const Shape& pads) {
 
 bool fold_into_conv(Node& node, const Shape& pads) {
   const std::optional<WindowAxes> axes = explicit_window(node);
-  if (!axes || !node.as<Conv>()->pieces.empty()) return false;
   Conv conv = *node.as<Conv>();
+  if (!axes || !conv.pieces.empty() || !conv.zero_points.empty()) return false;
   conv.window = widened(*axes, pads);
   set_op(node, std::move(conv));
   return true;

@@ -26,7 +26,7 @@ void absorb_biases(Graph& graph) {
   for (Node* node : graph.snapshot()) {
     const auto* conv = node->as<Conv>();
     if (conv == nullptr || node->input(Conv::kBias) != nullptr || !conv->epilogue.empty()) continue;
-    if (bytes_behind(node->inputs[0]) == nullptr) continue;
+    if (bytes_for(*node, node->inputs[0]).bytes == nullptr) continue;
     if (const std::optional<Tensor> bias = added_bias(*node->output())) {
       Node& sum = *node->output()->only_user();
       Graph::set_input(*node, Conv::kBias, graph.add_constant(*bias));

@@ -8,6 +8,7 @@
 #include "ops/nn/conv.h"
 #include "ops/rounding.h"
 #include "ops/shape/reshape.h"
+#include "passes/arithmetic.h"
 #include "passes/rewrite.h"
 
 namespace dwell::passes {
@@ -22,6 +23,27 @@ Value* bytes_behind(const Value* real) {
   if (op == nullptr || !is_per_tensor(op->quantization)) return nullptr;
   Value* stored = real->producer->inputs[0];
   return stored->dtype == DType::u8 ? stored : nullptr;
+}
+
+ByteImage bytes_for(const Node& conv, const Value* real) {
+  if (Value* bytes = bytes_behind(real)) return {bytes};
+  const auto* difference = made_by<Elementwise>(real);
+  const Conv& op = *conv.as<Conv>();
+  if (difference == nullptr || difference->program != binary(Function::sub).program ||
+      op.transposed || op.groups == 1 || conv.output()->shape[1] != op.groups) {
+    return {};
+  }
+  ByteImage image{bytes_behind(real->producer->inputs[0])};
+  if (image.bytes == nullptr || image.bytes->quantization != Quantization{{1}, {0}} ||
+      !is_image(*image.bytes) || image.bytes->shape[1] != op.groups) {
+    return {};
+  }
+  for (const float zero :
+       channel_floats(*real->producer->inputs[1], op.groups).value_or(std::vector<float>())) {
+    if (zero != std::clamp(std::rint(zero), 0.F, float{kByteValues - 1})) return {};
+    image.zero_points.push_back(static_cast<int32_t>(zero));
+  }
+  return image.zero_points.empty() ? ByteImage() : image;
 }
 
 std::optional<Tensor> real_constant(const Value& value) {

@@ -21,6 +21,15 @@ inline bool is_per_tensor(const Quantization& quantization) {
 const Quantize* as_byte_quantize(const Node& node);
 /// The uint8 value with one scale that `real` is the Dequantize of, or null.
 Value* bytes_behind(const Value* real);
+/// What a convolution can read in place of a float input.
+struct ByteImage {
+  Value* bytes = nullptr;
+  /// If not empty, the float is each channel's bytes less these.
+  std::vector<int32_t> zero_points;
+};
+/// Without bytes if there are none. Only a depthwise convolution takes zero points for each
+/// channel.
+ByteImage bytes_for(const Node& conv, const Value* real);
 /// The elements of a float32 constant, or of the Dequantize of a constant.
 std::optional<Tensor> real_constant(const Value& value);
 /// The 8-bit constant behind a convolution's weights, or null.

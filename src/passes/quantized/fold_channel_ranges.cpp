@@ -105,11 +105,24 @@ void fold_into_reader(Graph& graph, Node& conv) {
   Graph::set_input(conv, 0, graph.add(dequantize, {join_channels(graph, bytes, conv)}, {}, &conv));
 }
 
+/// The same where each channel has a zero point too, which stays for the convolution to take in.
+void fold_into_centred_reader(Graph& graph, Node& conv) {
+  const Node* product = conv.inputs[0]->producer;
+  const std::optional<Factors> factors = factors_of(product);
+  if (!factors || bytes_for(conv, product->inputs[0]).zero_points.empty() ||
+      !scale_filters(graph, conv, *factors))
+    return;
+  inherit_sources(conv, *product);
+  Graph::set_input(conv, 0, product->inputs[0]);
+}
+
 }  // namespace
 
 void fold_input_ranges(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    if (node->as<Conv>() != nullptr) fold_into_reader(graph, *node);
+    if (node->as<Conv>() == nullptr) continue;
+    fold_into_reader(graph, *node);
+    fold_into_centred_reader(graph, *node);
   }
 }
 

@@ -52,13 +52,15 @@ std::pair<double, double> sum_range(std::span<const T> filter, int32_t filter_ze
 
 /// The bias in steps of the accumulator, unless some input could overflow that.
 std::optional<Tensor> integer_bias(const std::vector<double>& bias, const Quantization& input,
-                                   const Tensor& weights, const Quantization& filters) {
+                                   std::span<const int32_t> zero_points, const Tensor& weights,
+                                   const Quantization& filters) {
   const size_t length = weights.size() / bias.size();
   std::vector<int32_t> steps;
   for (int64_t channel = 0; channel < std::ssize(bias); ++channel) {
     const auto range_as = [&]<class T>(T) {
       return sum_range(weights.elements<T>().subspan(channel * length, length),
-                       of_channel(filters.zero_points, channel), input.zero_points[0]);
+                       of_channel(filters.zero_points, channel),
+                       zero_points.empty() ? input.zero_points[0] : zero_points[channel]);
     };
     const float step = input.scales[0] * of_channel(filters.scales, channel);
     const double offset = std::nearbyint(bias[channel] / step);
@@ -90,7 +92,7 @@ bool lies_on_steps(const std::vector<double>& bias, const Quantization& input,
 /// Replaces `last`, which is the convolution's Quantize or else the convolution itself. Returns why
 /// it stays in float, or nothing once it is folded.
 std::string_view fold(Graph& graph, Node& conv, Node& last) {
-  Value* x = bytes_behind(conv.inputs[0]);
+  auto [x, zero_points] = bytes_for(conv, conv.inputs[0]);
   Value* weights = stored_weights(conv);
   if (weights == nullptr) return "its weights are not 8-bit constants";
   const Quantization& input = x->quantization.value();
@@ -98,6 +100,7 @@ std::string_view fold(Graph& graph, Node& conv, Node& last) {
   if (filters.axis != 0) return "the scales of its weights are not per output channel";
   Conv op = *conv.as<Conv>();
   op.dequantizes = &last == &conv;
+  op.zero_points = std::move(zero_points);
   const float largest = input.scales[0] * std::ranges::max(filters.scales) /
                         (op.dequantizes ? 1 : last.as<Quantize>()->quantization.scales[0]);
   if (!std::isfinite(largest)) return "the ratio of its scales is beyond float32";
@@ -107,7 +110,7 @@ std::string_view fold(Graph& graph, Node& conv, Node& last) {
   // A float result would show the rounding of a bias.
   const bool adds_later = op.dequantizes && !lies_on_steps(*real, input, filters);
   const auto bias = integer_bias(adds_later ? std::vector<double>(channels) : *real, input,
-                                 weights->constant.value(), filters);
+                                 op.zero_points, weights->constant.value(), filters);
   if (!bias) return "its int32 accumulator could overflow";
 
   Value* result = graph.add(op, {x, weights, graph.add_constant(*bias)}, conv.sources, &conv);
@@ -126,7 +129,7 @@ std::string_view fold(Graph& graph, Node& conv, Node& last) {
 
 bool convolves_bytes(const Node* node) {
   return node != nullptr && node->as<Conv>() != nullptr &&
-         bytes_behind(node->inputs[0]) != nullptr && node->output()->shape[1] != 0;
+         bytes_for(*node, node->inputs[0]).bytes != nullptr && node->output()->shape[1] != 0;
 }
 
 }  // namespace

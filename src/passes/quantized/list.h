@@ -14,6 +14,9 @@ namespace dwell::passes {
 
 /// Gives each 8-bit value the parameters that its Quantize and Dequantize nodes state.
 void label_integers(Graph& graph);
+/// Writes the conversions of an image with a range for each channel as arithmetic around plain
+/// bytes.
+void split_channel_ranges(Graph& graph);
 /// Shifts int8 activations to uint8. A Lookup converts where the graph begins or ends in int8.
 void unsign_activations(Graph& graph);
 /// Turns a MatMul with quantized weights, and the addition of its bias, into a 1x1 convolution.
@@ -36,6 +39,10 @@ void fold_integer_convs(Graph& graph);
 void fold_integer_averages(Graph& graph);
 /// The same for a softmax.
 void fold_integer_softmaxes(Graph& graph);
+/// The same for a LayerNorm.
+void fold_integer_norms(Graph& graph);
+/// The same for a product of two activations, which sums in integers whatever follows it.
+void fold_integer_matmuls(Graph& graph);
 /// Finds a PReLU that is spelt out with roundings in between, and makes it one node.
 void collapse_prelus(Graph& graph);
 /// Turns whatever depends on a single byte into one Lookup, or nothing if that changes no byte.

@@ -14,7 +14,8 @@ namespace {
 bool needs_note(const Node& node) {
   const bool is_plumbing = node.as<Dequantize>() != nullptr || node.as<Reshape>() != nullptr ||
                            node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr;
-  const bool sums_integers = node.as<Conv>() != nullptr && node.as<Conv>()->dequantizes;
+  const bool is_layer = node.as<Conv>() != nullptr || node.as<MatMul>() != nullptr;
+  const bool sums_integers = is_layer && node.inputs[0]->dtype == DType::u8;
   return node.output()->dtype == DType::f32 && node.note.empty() && !is_plumbing && !sums_integers;
 }
 
@@ -26,7 +27,7 @@ const char* reason_for(const Node& node) {
   const auto& users = node.output()->users;
   if (std::ranges::none_of(users, quantizes)) return "its result is not quantized to 8 bits";
   if (users.size() > 1 || node.output()->is_output) return "its result is needed in float too";
-  if (node.as<MatMul>() != nullptr) return "it has no constant 8-bit weights";
+  if (node.as<MatMul>() != nullptr) return "only one of its sides is quantized to 8 bits";
   return "it has no exact 8-bit form";
 }
 

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
 #include "ops/nn/softmax.h"
@@ -5,6 +7,9 @@
 
 namespace dwell::test {
 namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
 
 class Heads : public PassTest {
  protected:
@@ -32,6 +37,27 @@ TEST_F(Heads, StayApartIfTheyDoOrShowMore) {
             "MatMul Elementwise(affine) Softmax MatMul");
   Value* weights = softmax(scores());
   EXPECT_EQ(optimized({mix(weights), weights}), "MatMul Softmax MatMul");
+}
+
+TEST_F(Heads, MayWantTheirResultTransposed) {
+  const auto mixed = [&](std::vector<int> order) {
+    Value* weights = softmax(node(MatMul(), {input({2, 3, 3, 4}), input({2, 3, 4, 3})}));
+    return node(MatMul(), {input({2, 3, 7, 3}), transpose(weights, std::move(order))});
+  };
+  EXPECT_EQ(optimized({mixed({0, 1, 3, 2})}), "Transpose Attention Transpose");
+  EXPECT_THAT(optimized({mixed({0, 3, 1, 2})}), Not(HasSubstr("Attention")));
+}
+
+TEST_F(Heads, TakeTheMasksOfShiftedWindows) {
+  const auto attend = [&](const Shape& bias, const Shape& split, const Shape& mask) {
+    Value* biased = add(node(MatMul(), {input({8, 3, 5, 4}), input({8, 3, 4, 6})}), constant(bias));
+    Value* masked = reshape(add(reshape(biased, split), constant(mask, -100, 0)), {-1, 3, 5, 6});
+    return optimized({node(MatMul(), {softmax(masked), input({8, 3, 6, 7})})});
+  };
+  EXPECT_EQ(attend({1, 3, 5, 6}, {-1, 4, 3, 5, 6}, {1, 4, 1, 5, 6}),
+            "Reshape Reshape Reshape Attention Reshape");
+  EXPECT_THAT(attend({8, 3, 5, 6}, {-1, 4, 3, 5, 6}, {1, 4, 1, 5, 6}), Not(HasSubstr("Attention")));
+  EXPECT_THAT(attend({1, 3, 5, 6}, {-1, 3, 4, 5, 6}, {1, 3, 1, 5, 6}), Not(HasSubstr("Attention")));
 }
 
 }  // namespace

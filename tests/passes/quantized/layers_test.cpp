@@ -6,8 +6,10 @@
 #include "graph/tensors.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/matmul.h"
+#include "ops/math/quantize.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/conv.h"
+#include "ops/nn/layer_norm.h"
 #include "ops/nn/pool.h"
 #include "ops/nn/resize.h"
 #include "ops/shape/pad.h"
@@ -179,13 +181,6 @@ TEST(IntegerMatMul, BecomesAConvolutionWithItsBias) {
   }
 }
 
-TEST(IntegerMatMul, OfTwoActivationsStaysInFloat) {
-  QuantizedBuilder b;
-  Value* y = b.node(MatMul(), {b.real_input({3, 4}), b.real_input({4, 2})});
-  EXPECT_EQ(outline(b.fold({b.quantize(y, 0.1F, 128)}, 1)),
-            "Elementwise/f32 Elementwise/f32 MatMul/f32 Elementwise");
-}
-
 TEST(IntegerSelection, RunsOnBytes) {
   for (const DType dtype : {DType::u8, DType::i8}) {
     QuantizedBuilder b;
@@ -246,6 +241,71 @@ TEST(IntegerLabels, FollowEachReaderOfTheSameBytes) {
   Value* first = b.quantize(b.pointwise(b.dequantize(x, 0.02F, 100), 4), 0.02F, 128);
   Value* second = b.quantize(b.pointwise(b.dequantize(x, 0.01F, 7), 4), 0.02F, 128);
   EXPECT_EQ(outline(b.fold({first, second}, 1)), "Conv Reshape Conv");
+}
+
+/// A layer with an activation, a range and zero point for each of its channels, and a reader.
+Graph with_channel_ranges(std::vector<int32_t> zero_points, DType dtype, int64_t groups,
+                          bool shows_bytes = false) {
+  QuantizedBuilder b;
+  const Quantization ranges = {{0.01F, 0.02F, 0.005F, 0.03F}, std::move(zero_points), 1};
+  Value* y = b.node(unary(Function::hard_swish), {b.pointwise(b.real_input({2, 8, 5, 5}), 4)});
+  Value* bytes = b.node(Quantize(ranges, dtype), {y});
+  bytes->quantization = ranges;
+  Conv conv;
+  conv.groups = groups;
+  conv.window.axes = {{{3, 1, 1, 1, 1}, {3, 1, 1, 1, 1}}};
+  y = b.quantize(
+      b.node(conv, {b.node(Dequantize(ranges), {bytes}), b.weights({4, 4 / groups, 3, 3})}), 0.02F,
+      128);
+  return b.fold(shows_bytes ? std::vector{y, bytes} : std::vector{y}, 1);
+}
+
+TEST(IntegerConv, ADepthwiseOneTakesAZeroPointForEachChannel) {
+  const Graph unsigned_bytes = with_channel_ranges({3, 200, 0, 77}, DType::u8, 4);
+  EXPECT_EQ(outline(unsigned_bytes), "Conv/f32 Elementwise Conv");
+  EXPECT_THAT(last_node(unsigned_bytes).as<Conv>()->zero_points,
+              ::testing::ElementsAre(3, 200, 0, 77));
+  const Graph signed_bytes = with_channel_ranges({-128, 5, 0, 77}, DType::i8, 4);
+  EXPECT_THAT(last_node(signed_bytes).as<Conv>()->zero_points,
+              ::testing::ElementsAre(0, 133, 128, 205));
+  const Graph shared = with_channel_ranges({9, 9, 9, 9}, DType::u8, 4);
+  EXPECT_EQ(outline(shared), "Conv/f32 Elementwise Conv");
+  EXPECT_TRUE(last_node(shared).as<Conv>()->zero_points.empty());
+}
+
+TEST(IntegerConv, OthersReadSuchChannelsInFloat) {
+  EXPECT_THAT(outline(with_channel_ranges({3, 200, 0, 77}, DType::u8, 2)),
+              ::testing::EndsWith("Conv/f32 Elementwise"));
+  EXPECT_THAT(outline(with_channel_ranges({3, 200, 0, 77}, DType::u8, 4, true)),
+              HasSubstr("Quantize Dequantize/f32"));
+}
+
+TEST(IntegerMatMul, OfTwoActivationsSumsInIntegers) {
+  for (const bool is_rounded : {false, true}) {
+    QuantizedBuilder b;
+    Value* y = b.node(MatMul(), {b.real_input({2, 5, 9}), b.real_input({2, 9, 4}, 0.03F, 7)});
+    EXPECT_EQ(outline(b.fold({is_rounded ? b.quantize(y, 0.2F, 128) : y}, 1)),
+              is_rounded ? "MatMul" : "MatMul/f32");
+  }
+  QuantizedBuilder b;
+  Value* y = b.node(MatMul(), {b.real_input({2, 5, 9}), b.input({2, 9, 4})});
+  EXPECT_EQ(outline(b.fold({y}, 0)), "Elementwise/f32 MatMul/f32");
+}
+
+TEST(IntegerLayerNorm, LiesBetweenTwoConversions) {
+  const auto folded = [](const Shape& shape, bool centres, bool is_rounded) {
+    QuantizedBuilder b;
+    LayerNorm norm;
+    norm.centres = centres;
+    Value* y = b.node(norm, {b.real_input(shape), b.constant(Shape{shape.back()}),
+                             b.constant(Shape{shape.back()})});
+    return outline(b.fold({is_rounded ? b.quantize(y, 0.02F, 128) : y}, 1));
+  };
+  EXPECT_EQ(folded({2, 5, 40}, true, true), "LayerNorm");
+  EXPECT_EQ(folded({7, LayerNorm::kLongestByteRow}, false, true), "LayerNorm");
+  EXPECT_EQ(folded({2, 5, 40}, true, false), "Elementwise/f32 LayerNorm/f32");
+  EXPECT_EQ(folded({1, LayerNorm::kLongestByteRow + 1}, true, true),
+            "Elementwise/f32 LayerNorm/f32 Elementwise");
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Every quantized operator is written as Dequantize, its float twin and Quantize, which the passes
-// fold into integer nodes. Dynamically quantized operators have no fixed scales, and stay in float.
+// fold into integer nodes. Dynamically quantized operators have no fixed scales: see
+// integer_products.h.
 #include <array>
 #include <limits>
 

@@ -1,6 +1,5 @@
 // FakeQuantize snaps x to one of `levels` steps between two input limits, and maps that step
-// between two output limits. Where a step is a byte and 0 falls on the same one everywhere, it
-// becomes Quantize and
+// between two output limits. Where a step is a byte and 0 falls on one, it becomes Quantize and
 // Dequantize, which the passes fold into integer layers. Anything else is float arithmetic.
 #include <algorithm>
 #include <array>
@@ -135,6 +134,15 @@ Value* as_weights(Translation& node, const Value& steps, const Limits& out, floa
                            node.constant(make_tensor(shape, parameters->scales)));
 }
 
+/// The parameters of limits that vary along just the channels of an image.
+std::optional<Quantization> as_channel_ranges(const Limits& limits, float last, const Value& x) {
+  std::optional<Quantization> all = as_parameters(limits, last);
+  if (!all || last != kLastByte || x.rank() != 4 || x.constant) return std::nullopt;
+  const Shape shape = broadcast(broadcast(limits.low->shape, limits.high->shape), Shape(4, 1));
+  all->axis = 1;
+  return shape == Shape{1, x.shape[1], 1, 1} ? all : std::nullopt;
+}
+
 Value* fake_quantize(Translation& node) {
   node.expect_broadcasting();
   const int64_t levels = node.attributes.integer("levels");
@@ -151,6 +159,12 @@ Value* fake_quantize(Translation& node) {
           x.constant ? std::nullopt : as_range(out, last, x)) {
     Value* y = node.add(Dequantize(range->parameters), {bytes_of(node, in, last)});
     return range->factors ? node.combine(Function::mul, y, node.constant(*range->factors)) : y;
+  }
+  if (const auto ranges = as_channel_ranges(out, last, x);
+      ranges && ranges == as_channel_ranges(in, last, x)) {
+    Value* stored = node.add(Quantize(*ranges, DType::u8), {node.input(0)});
+    stored->quantization = ranges;
+    return node.add(Dequantize(*ranges), {stored});
   }
 
   Value* steps = steps_of(node, in, last);

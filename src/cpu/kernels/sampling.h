@@ -1,3 +1,4 @@
+// The operators whose output pixels each blend a few input pixels, at places of their own.
 #pragma once
 
 #include "cpu/kernel.h"
@@ -25,5 +26,7 @@ template <Target>
 BinRoutine bin_routine();
 
 void add_roi_align_kernels(KernelList& kernels, const TargetSet& targets);
+/// For GridSample and Resample.
+void add_sampling_kernels(KernelList& kernels, const TargetSet& targets);
 
 }  // namespace dwell::cpu

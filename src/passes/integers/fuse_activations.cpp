@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 
 #include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
@@ -10,20 +10,23 @@
 namespace dwell::passes {
 namespace {
 
-/// Whether the steps are a bias for each channel, then a common activation. Either may be absent.
-bool is_bias_and_activation(std::span<const Operation> operations, int64_t channels) {
-  const auto is_per_channel = [&](const Operation& operation) {
-    return channel_floats(*operation.operand, channels).has_value();
-  };
-  if (!operations.empty() && operations[0].is(Function::add) && is_per_channel(operations[0])) {
-    operations = operations.subspan(1);
-  }
-  if (operations.size() != 1) return operations.empty();
-  const Operation& last = operations[0];
-  if (last.is(Function::prelu)) return !last.step.swapped && is_per_channel(last);
+/// Whether the steps are a bias, a common activation, and a scale and zero point for each channel.
+/// Any may be absent.
+bool suits_finishing(std::span<const Operation> operations, int64_t channels) {
   using enum Function;
-  return std::ranges::count(std::array{clamp, leaky_relu, hard_swish, silu, gelu},
-                            last.step.function) > 0;
+  const auto take = [&](std::initializer_list<Function> functions) {
+    if (operations.empty() || std::ranges::count(functions, operations[0].step.function) == 0)
+      return false;
+    const Operation& next = operations[0];
+    if (next.operand != nullptr && (next.step.swapped || !channel_floats(*next.operand, channels)))
+      return false;
+    operations = operations.subspan(1);
+    return true;
+  };
+  take({add});
+  take({clamp, leaky_relu, prelu, hard_swish, silu, gelu});
+  if (take({mul, div}) && take({round}) && !take({add})) return false;
+  return operations.empty();
 }
 
 }  // namespace
@@ -39,7 +42,7 @@ void fuse_activations(Graph& graph) {
       continue;
     }
     const Operations operations = operations_of(*node);
-    if (!is_bias_and_activation(operations, sum.shape[1])) continue;
+    if (!suits_finishing(operations, sum.shape[1])) continue;
 
     const Node& old = *sum.producer;
     Conv conv = *producer;
