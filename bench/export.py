@@ -1,15 +1,17 @@
 """Exports well-known networks with seeded weights, and their 8-bit twins.
 
-Only this module needs PyTorch, and it is imported only when a file is missing from the cache.
+Only the modules that export need PyTorch. They are imported when a file is missing from the cache.
 """
 
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import onnx
 import timm
 import torch
 import torchvision
@@ -43,24 +45,28 @@ def _untrained(name: str) -> Any:
     return timm.create_model("mobilenetv1_100" if name == "mobilenet_v1" else name)
 
 
-def build_network(name: str, side: int = SIDE) -> Any:
-    torch.manual_seed(0)
-    network = _untrained(name)
+def settle(network: Any, side: int) -> Any:
+    """Gives an untrained network biases, scales and statistics like those of a trained one."""
     for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
+        if isinstance(layer, torch.nn.BatchNorm2d) and layer.affine:
             layer.momentum = None
             torch.nn.init.uniform_(layer.weight, 0.5, 1.0)
             torch.nn.init.uniform_(layer.bias, 0.0, 1.0)
-        elif getattr(layer, "bias", None) is not None:
+        elif torch.is_tensor(getattr(layer, "bias", None)):
             # The exporter drops a bias of zeros, which no trained network has.
             torch.nn.init.normal_(layer.bias, std=0.05)
-        if getattr(layer, "gamma", None) is not None:
+        if torch.is_tensor(getattr(layer, "gamma", None)):
             # ConvNeXt starts each block at a millionth, which would hide any error in it.
             torch.nn.init.uniform_(layer.gamma, 0.5, 1.0)
     # With the initial statistics, activations fade to nothing within a few layers.
     with torch.no_grad():
         network.train()(torch.from_numpy(make_images(CALIBRATION_IMAGES, side, side, seed=1)))
     return network.eval()
+
+
+def build_network(name: str, side: int = SIDE) -> Any:
+    torch.manual_seed(0)
+    return settle(_untrained(name), side)
 
 
 def export_float(name: str, path: Path) -> None:
@@ -78,10 +84,13 @@ def export_float(name: str, path: Path) -> None:
         draft.replace(path)
 
 
-def export_twin(float_path: Path, path: Path) -> None:
+def export_twin(
+    float_path: Path, path: Path, side: int = SIDE, left_in_float: Sequence[str] = ()
+) -> None:
     """Writes QDQ with per-channel int8 weights and uint8 activations, x86 engines' best case."""
-    images = make_images(CALIBRATION_IMAGES, SIDE, SIDE, seed=1)
-    feeds = ({"input": image[None]} for image in images)
+    images = make_images(CALIBRATION_IMAGES, side, side, seed=1)
+    name = onnx.load(float_path).graph.input[0].name
+    feeds = ({name: image[None]} for image in images)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
         quantization.quant_pre_process(float_path, draft, skip_symbolic_shape=True)
@@ -93,6 +102,7 @@ def export_twin(float_path: Path, path: Path) -> None:
             per_channel=True,
             activation_type=quantization.QuantType.QUInt8,
             weight_type=quantization.QuantType.QInt8,
+            nodes_to_exclude=list(left_in_float),
         )
         draft.replace(path)
 
