@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import dwell
 from bench.job import Job
+from bench.suite import Entry
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,11 @@ class Peer:
     package: str
     suffixes: tuple[str, ...]
     load: Callable[[Job], Runner]
+    converts: bool = False
+    """Whether it runs a conversion of a float file, which if wrong may be another network."""
+
+    def reads(self, entry: Entry) -> bool:
+        return entry.path.suffix in self.suffixes and not (self.converts and entry.origin)
 
 
 class RefusedError(Exception):
@@ -111,5 +117,4 @@ def _load_litert(job: Job) -> Runner:
 ONNXRUNTIME = Peer("ONNX Runtime", "onnxruntime", (".onnx",), load_onnxruntime)
 OPENVINO = Peer("OpenVINO", "openvino", (".onnx", ".tflite", ".xml"), _load_openvino)
 LITERT = Peer("LiteRT", "ai-edge-litert", (".tflite",), _load_litert)
-PEERS = {"onnxruntime": ONNXRUNTIME, "openvino": OPENVINO, "litert": LITERT}
 OWN_RUNTIME = {".onnx": ONNXRUNTIME, ".tflite": LITERT, ".xml": OPENVINO}

@@ -1,10 +1,7 @@
 """One function for each question that the benchmark answers."""
 
-import multiprocessing
-import os
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,14 +10,23 @@ import dwell
 from bench import callers, detectors, families, growth, ocr, resident, serving, sizes, widths
 from bench import calls as python_calls
 from bench.answers import Answers
-from bench.contest import checked_call, contest, peer_calls
+from bench.contest import Rules, checked_call, contest, on_threads, peer_calls
 from bench.engines import ONNXRUNTIME, OPENVINO, Peer, dwell_model, onnxruntime_session
 from bench.job import Job, make_job
 from bench.race import race
-from bench.suite import Entry, ensure_exported
+from bench.suite import NETWORKS, Entry, Origin, ensure_exported
 from bench.table import Column, Table
 
 BATCH = 16
+
+# Each group of files has a table, and so a mean, of its own.
+Groups = Mapping[str, Collection[Origin | None]]
+FLOAT: Groups = {"float32": [None]}
+# The peers run 8-bit ONNX files badly, which would flatter Dwell in a common mean.
+QUANTIZED: Groups = {
+    "8-bit TFLite and IR files": [Origin.TFLITE, Origin.OPENVINO],
+    "8-bit ONNX files": [Origin.ONNXRUNTIME, Origin.TFLITE_THROUGH_TF2ONNX],
+}
 
 
 @dataclass(frozen=True)
@@ -32,52 +38,41 @@ class Settings:
     families: list[str]
     cache: Path
 
-    def jobs(self, threads: int, *, quantized: bool, precision: str = "f32") -> Iterator[Job]:
-        for entry in self.suite:
-            if entry.quantized == quantized:
-                yield make_job(entry, threads, precision)
+
+def _contests(
+    settings: Settings,
+    groups: Groups,
+    threads: Sequence[int],
+    peers: Sequence[Peer],
+    precision: str = "f32",
+    environment: Mapping[str, str] | None = None,
+) -> Iterator[Table]:
+    for label, origins in groups.items():
+        entries = [entry for entry in settings.suite if entry.origin in origins]
+        for count in threads:
+            rules = Rules(label, count, settings.seconds, precision, environment or {})
+            yield contest(rules, entries, peers)
 
 
-def _on(threads: int) -> str:
-    return "1 thread" if threads == 1 else f"{threads} threads"
-
-
-def _against_all_peers(label: str, settings: Settings, *, quantized: bool) -> Iterator[Table]:
-    for threads in settings.threads:
-        jobs = settings.jobs(threads, quantized=quantized)
-        yield contest(f"{label}, {_on(threads)}", jobs, settings.peers, settings.seconds)
+def _against_all_peers(groups: Groups, settings: Settings) -> Iterator[Table]:
+    return _contests(settings, groups, settings.threads, settings.peers)
 
 
 def _bf16(settings: Settings) -> Iterator[Table]:
     peers = [peer for peer in settings.peers if peer == OPENVINO]
     try:
-        for threads in settings.threads:
-            jobs = settings.jobs(threads, quantized=False, precision="bf16")
-            yield contest(f"bf16, {_on(threads)}", jobs, peers, settings.seconds)
+        yield from _contests(settings, {"bf16": [None]}, settings.threads, peers, "bf16")
     except dwell.DeviceError as error:
         print(f"Skipping bf16: {error}", file=sys.stderr)
 
 
-def _held_to_avx2(settings: Settings) -> list[Table]:
-    os.environ.update(DWELL_MAX_ISA="avx2", ONEDNN_MAX_CPU_ISA="AVX2")
+def _held_to(name: str, groups: Groups, settings: Settings) -> Iterator[Table]:
+    """No other peer has a setting that limits its instruction set."""
     peers = [peer for peer in settings.peers if peer == OPENVINO]
-    threads = settings.threads[0]
-    return [
-        contest(
-            f"{label}, AVX2 only, {_on(threads)}",
-            settings.jobs(threads, quantized=quantized),
-            peers,
-            settings.seconds,
-        )
-        for label, quantized in [("float32", False), ("8-bit", True)]
-    ]
-
-
-def _avx2(settings: Settings) -> Iterator[Table]:
-    # OpenVINO reads its limit once in a process.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        tables = process.submit(_held_to_avx2, settings).result()
-    yield from tables
+    limit = name.replace(".", "")
+    environment = {"DWELL_MAX_ISA": limit.lower(), "ONEDNN_MAX_CPU_ISA": limit}
+    held = {f"{label}, all held to {name}": origins for label, origins in groups.items()}
+    return _contests(settings, held, settings.threads[:1], peers, environment=environment)
 
 
 def _scaling(settings: Settings) -> Iterator[Table]:
@@ -85,7 +80,7 @@ def _scaling(settings: Settings) -> Iterator[Table]:
     peers = [peer for peer in settings.peers if peer == ONNXRUNTIME]
     engines = ["Dwell", *(peer.name for peer in peers)]
     fewest, *more = settings.threads
-    table = Table(f"Median ms on {_on(fewest)}, and the speed-up on more", [])
+    table = Table(f"Median ms on {on_threads(fewest)}, and the speed-up on more", [])
     for engine in engines:
         table.columns.append(Column(f"{engine}, {fewest}"))
         table.columns += [Column(f"{engine}, {threads}", "{:.2f}x", min) for threads in more]
@@ -108,9 +103,10 @@ def _serving(settings: Settings) -> Iterator[Table]:
     entries = [entry for entry in settings.suite if entry.name in serving.MODELS]
     if not entries:
         return
+    peers = [peer for peer in settings.peers if not peer.converts]
     for threads in settings.threads:
         jobs = [make_job(entry, threads) for entry in entries]
-        busy, idle = serving.measure_frames(_on(threads), jobs, settings.peers, settings.seconds)
+        busy, idle = serving.measure_frames(on_threads(threads), jobs, peers, settings.seconds)
         yield busy
         if threads == settings.threads[-1]:
             yield idle
@@ -143,7 +139,7 @@ def _load(settings: Settings) -> Iterator[Table]:
     ratio = "ONNX Runtime / Dwell"
     columns = [Column("Dwell", "{:.1f}"), Column("ONNX Runtime", "{:.1f}")]
     table = Table(
-        f"Load plus first result, {_on(threads)}, median ms",
+        f"Load plus first result, {on_threads(threads)}, median ms",
         [*columns, Column(ratio, "{:.2f}x", min)],
     )
     for entry in settings.suite:
@@ -167,11 +163,11 @@ def _batch(settings: Settings) -> Iterator[Table]:
     threads = settings.threads[0]
     one, many, ratio = "Batch 1", f"Batch {BATCH}", f"Batch {BATCH} / batch 1"
     table = Table(
-        f"Median ms per image, {_on(threads)}",
+        f"Median ms per image, {on_threads(threads)}",
         [Column(one), Column(many), Column(ratio, "{:.2f}x", max)],
     )
     for entry in settings.suite:
-        if not entry.is_exported:
+        if entry.network not in NETWORKS:
             continue
         jobs = {one: make_job(entry, threads), many: make_job(entry, threads, batch=BATCH)}
         calls = {name: checked_call(table, job, Answers(job)) for name, job in jobs.items()}
@@ -186,7 +182,7 @@ def _memory(settings: Settings) -> Iterator[Table]:
     keys = {"Weights": "weight_bytes", "Arena": "arena_bytes", "Live tensors": "live_bytes"}
     ratio = "Arena / live"
     table = Table(
-        f"Memory in MB, {_on(threads)}",
+        f"Memory in MB, {on_threads(threads)}",
         [*(Column(heading, "{:.2f}") for heading in keys), Column(ratio, "{:.2f}x", max)],
     )
     for entry in settings.suite:
@@ -217,8 +213,7 @@ def _families(settings: Settings) -> Iterator[Table]:
 def _ocr(settings: Settings) -> Iterator[Table]:
     threads = settings.threads[0]
     models = widths.ocr_models()
-    jobs = (make_job(entry, threads) for entry in models.values())
-    yield contest(f"float32, {_on(threads)}", jobs, settings.peers, settings.seconds)
+    yield contest(Rules("float32", threads, settings.seconds), models.values(), settings.peers)
     yield from widths.measure_widths(models["rec"], threads)
 
 
@@ -234,10 +229,11 @@ def _switching(settings: Settings) -> Iterator[Table]:
 
 
 SECTIONS: dict[str, Callable[[Settings], Iterator[Table]]] = {
-    "f32": partial(_against_all_peers, "float32", quantized=False),
-    "int8": partial(_against_all_peers, "8-bit", quantized=True),
+    "f32": partial(_against_all_peers, FLOAT),
+    "int8": partial(_against_all_peers, QUANTIZED),
     "bf16": _bf16,
-    "avx2": _avx2,
+    "avx2": partial(_held_to, "AVX2", {**FLOAT, **QUANTIZED}),
+    "sse41": partial(_held_to, "SSE4.1", QUANTIZED),
     "families": _families,
     "ocr": _ocr,
     "widths": _widths,
