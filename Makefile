@@ -3,6 +3,7 @@
 #   make demo [MODEL=FILE] [IMAGE=FILE] [ARGS="--labels FILE ..."]
 #   make test                 every test and linter
 #   make bench [ARGS=...]     race the peers, and update the performance page
+#   make bench-timm [ARGS=...] race them on 30 architectures that are not in the suite
 #   make asan-tests           the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make tsan-tests           the concurrency tests under ThreadSanitizer
 #   make fuzz [SECONDS=1200]  fuzz each reader under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -50,7 +51,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
-.PHONY: test test-arm test-gpu demo bench bench-gpu dev unit-tests asan-tests tsan-tests \
+.PHONY: test test-arm test-gpu demo bench bench-timm bench-gpu dev unit-tests asan-tests tsan-tests \
 	fuzz damage random-graphs plain-build python-tests wheel-test lint tidy format clean \
 	fuzz-packages build-packages test-packages arm-packages
 
@@ -72,6 +73,11 @@ bench: $(VENV)/bench.installed | build-packages
 	cmake --preset release $(WITH_PYTHON)
 	cmake --build --preset release
 	PYTHONPATH=build/release/python $(BIN)/python -m bench --publish $(ARGS)
+
+bench-timm: $(VENV)/bench.installed | build-packages
+	cmake --preset release $(WITH_PYTHON)
+	cmake --build --preset release
+	PYTHONPATH=build/release/python $(BIN)/python -m bench.timm_race $(ARGS)
 
 bench-gpu: $(VENV)/bench.installed | build-packages
 	cmake --preset release $(WITH_PYTHON)
