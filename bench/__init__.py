@@ -1,5 +1,6 @@
 """Races Dwell against other engines. Run `python -m bench --help` from the repository's root.
 
 `suite` lists the models, `engines` gives every engine one interface, `race` checks their answers
-and times them in turns, and `sections` makes one table of each question.
+and times them in turns, and `sections` makes one table of each question. `publish` keeps the
+tables in the docs, and sums them up.
 """

@@ -1,67 +1,46 @@
-"""Writes results into the performance page, between `<!-- bench:SECTION -->` and `<!-- end -->`."""
+"""Adds results to the file of tables, and from that rewrites the summary, losses and chart.
 
-import importlib.metadata
-import re
-from collections.abc import Mapping, Sequence
+`python -m bench.publish` does the second half alone, as after a merge of that file.
+"""
+
+import argparse
 from pathlib import Path
 
-from bench.contest import LEAD
-from bench.engines import Peer
+from bench.chart import draw_chart
+from bench.record import format_record, parse_record
 from bench.suite import ROOT
+from bench.summary import list_of_losses, summary_table
 from bench.table import Table
 
-PAGE = ROOT / "docs/performance.md"
-CHART = ROOT / "docs/performance.svg"
-CHARTED_SECTIONS = ("f32", "int8")
+DOCS = ROOT / "docs"
+PAGE, TABLES, CHART = "performance.md", "performance-tables.md", "performance.svg"
 
 
-def describe_machine(peers: Sequence[Peer]) -> str:
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    versions = (f"{peer.name} {importlib.metadata.version(peer.package)}" for peer in peers)
-    return f"{cpu[1].strip() if cpu else 'Unknown CPU'}; {', '.join(versions)}"
+def _fill(page: str, name: str, body: str) -> str:
+    before, start, rest = page.partition(f"<!-- bench:{name} -->\n")
+    _, end, after = rest.partition("<!-- end -->")
+    if not end:
+        raise SystemExit(f"{PAGE} has no place marked for the {name}")
+    return f"{before}{start}{body}\n{end}{after}"
 
 
-def _write_tables(results: Mapping[str, list[Table]], machine: str) -> None:
-    page = PAGE.read_text()
-    for section, tables in results.items():
-        before, marker, rest = page.partition(f"<!-- bench:{section} -->\n")
-        _, end, after = rest.partition("<!-- end -->")
-        if not end:
-            raise SystemExit(f"{PAGE} has no place marked for the section {section}")
-        body = "\n\n".join([*(table.markdown() for table in tables), f"Measured on {machine}."])
-        page = f"{before}{marker}{body}\n{end}{after}"
-    PAGE.write_text(page)
+def record_section(
+    docs: Path, section: str, machine: str, tables: list[Table], footer: str
+) -> None:
+    record = parse_record((docs / TABLES).read_text())
+    body = "\n\n".join([*(table.markdown() for table in tables), footer])
+    record.setdefault(section, {})[machine] = body
+    (docs / TABLES).write_text(format_record(record))
 
 
-def _write_chart(results: Mapping[str, list[Table]], machine: str) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(11, 6), layout="constrained")
-    panels = figure.subplots(1, len(CHARTED_SECTIONS), sharex=True)
-    for panel, section in zip(panels, CHARTED_SECTIONS, strict=True):
-        tables = results[section]
-        models = list(tables[0].values(LEAD))
-        height = 0.8 / len(tables)
-        for index, table in enumerate(tables):
-            places = [row - 0.4 + (index + 0.5) * height for row in range(len(models))]
-            leads = [table.rows[model][LEAD] for model in models]
-            bars = panel.barh(places, leads, height, label=table.title.rpartition(",")[0])
-            panel.bar_label(bars, fmt="%.2f", padding=2, fontsize=7)
-        panel.axvline(1, color="black", linewidth=0.8)
-        panel.set_yticks(range(len(models)), models)
-        panel.invert_yaxis()
-        panel.spines[["top", "right"]].set_visible(False)
-        panel.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
-    figure.suptitle("Dwell's speed over the fastest peer's, model by model")
-    figure.supxlabel(machine, fontsize=9)
-    # Plain text and fixed identifiers keep the file small and its differences readable.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "dwell"}):
-        figure.savefig(CHART, metadata={"Date": None})
+def summarize(docs: Path) -> None:
+    record = parse_record((docs / TABLES).read_text())
+    (docs / TABLES).write_text(format_record(record))
+    page = _fill((docs / PAGE).read_text(), "summary", summary_table(record, TABLES))
+    (docs / PAGE).write_text(_fill(page, "losses", list_of_losses(record)))
+    draw_chart(record, docs / CHART)
 
 
-def publish(results: Mapping[str, list[Table]], machine: str) -> None:
-    """Rewrites the sections that ran, and the chart if all of its sections did."""
-    _write_tables(results, machine)
-    if all(section in results for section in CHARTED_SECTIONS):
-        _write_chart(results, machine)
+if __name__ == "__main__":
+    argparse.ArgumentParser("python -m bench.publish", description=__doc__).parse_args()
+    summarize(DOCS)

@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+MEAN, WORST = "**Geometric mean**", "**Worst**"
+
 
 @dataclass(frozen=True)
 class Column:
@@ -47,4 +49,4 @@ class Table:
             if column.worst and (values := list(self.values(column.heading).values())):
                 means[column.heading] = statistics.geometric_mean(values)
                 worst[column.heading] = column.worst(values)
-        return {"**Geometric mean**": means, "**Worst**": worst} if means else {}
+        return {MEAN: means, WORST: worst} if means else {}
