@@ -69,10 +69,11 @@ demo: $(VENV)/demo.installed | build-packages
 	cmake --build --preset release --target dwell_cli
 	$(BIN)/python scripts/demo.py $(if $(MODEL),--model "$(MODEL)") $(if $(IMAGE),--image "$(IMAGE)") $(ARGS)
 
-bench: $(VENV)/bench.installed | build-packages
+bench: $(VENV)/bench.installed $(VENV)/test.installed | build-packages
 	cmake --preset release $(WITH_PYTHON)
 	cmake --build --preset release
 	PYTHONPATH=build/release/python $(BIN)/python -m bench --publish $(ARGS)
+	PYTHONPATH=build/release/python $(BIN)/python -m pytest tests/python/test_tuned_kernels.py
 
 bench-timm: $(VENV)/bench.installed | build-packages
 	cmake --preset release $(WITH_PYTHON)

@@ -40,7 +40,7 @@ size_t hash_of(const PlanKey& key) {
   return hash;
 }
 
-/// What the graph, the steps and the tasks take, as measured, and the plan's own constants.
+/// What the graph, the steps and the tasks take, roughly, and the plan's own constants.
 int64_t estimate_bytes(const Plan& plan) {
   constexpr int64_t kBytesPerNode = 3 << 10;
   int64_t bytes = kBytesPerNode * (1 + std::ssize(plan.graph.nodes()));
@@ -114,10 +114,9 @@ PlanCache::Entries PlanCache::make_entry(const PlanKey& key, const Backend& back
   }
   // A caller's tensor may change, or be gone.
   for (const Tensor& input : fixed_inputs(key)) entry.fixed.push_back(duplicate(input));
-  const auto compiled = std::make_shared<CompiledPlan>(
-      CompiledPlan{backend, make_plan(key.region.graph, {entry.shapes, entry.fixed, key.threads},
-                                      *backend.device, backend.options)});
-  compiled->executable = backend.device->compile(compiled->plan);
+  const auto compiled = std::make_shared<const CompiledPlan>(
+      backend, make_plan(key.region.graph, {entry.shapes, entry.fixed, key.threads},
+                         *backend.device, backend.options));
   entry.bytes = estimate_bytes(compiled->plan);
   for (const Tensor& input : entry.fixed) entry.bytes += static_cast<int64_t>(input.byte_size());
   entry.compiled = compiled;

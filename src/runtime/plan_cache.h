@@ -10,13 +10,18 @@
 #include "plan/regions.h"
 #include "platform/fork.h"
 #include "runtime/backend.h"
+#include "runtime/team_choice.h"
 
 namespace dwell {
 
 struct CompiledPlan {
+  CompiledPlan(const Backend& owner, Plan made)
+      : backend(owner), plan(std::move(made)), executable(owner.device->compile(plan)) {}
+
   const Backend& backend;
   Plan plan;
   std::unique_ptr<Executable> executable;
+  mutable TeamChoice team_choice;
 };
 
 /// Which plan of a region a run needs.

@@ -126,17 +126,28 @@ class Run {
     std::vector<Tensor> outputs;
     for (const BatchPart& part : model_.parts_of(region, inputs)) {
       if (part.rounds == 0) continue;
+      const auto start = std::chrono::steady_clock::now();
       const std::shared_ptr<const CompiledPlan> compiled = plan_for_team(region, inputs, part);
       if (outputs.empty()) outputs = make_outputs(region, compiled->plan, inputs, part, within);
       std::vector<double> seconds(visit_ != nullptr ? compiled->plan.steps.size() : 0);
       compiled->executable->run(
           {inputs.first(inputs.size() - region.fixed_inputs), outputs, part, seconds}, context_);
+      if (compiled->plan.threads > 1 && may_go_alone(part)) {
+        compiled->team_choice.record(!context_.team.has_leased(),
+                                     std::chrono::steady_clock::now() - start);
+      }
       if (visit_ != nullptr) (*visit_)({region, compiled, part, inputs, outputs, seconds});
     }
     return outputs;
   }
 
-  /// A run leases workers unless its plans are known to need none, and keeps them to its end.
+  /// Only a plan that is the whole run can tell what its team is worth.
+  bool may_go_alone(const BatchPart& part) const {
+    return visit_ == nullptr && model_.regions().is_direct && part.rounds == 1;
+  }
+
+  /// A run leases workers unless its plans are known to gain nothing from them, and keeps them to
+  /// its end.
   std::shared_ptr<const CompiledPlan> plan_for_team(const Region& region,
                                                     std::span<const Tensor> inputs,
                                                     const BatchPart& part) {
@@ -147,7 +158,9 @@ class Run {
     if (device.threads() == 1) return plan_for(1);
     if (!part.is_side_by_side && !context_.team.has_leased()) {
       auto known = model_.plans().find({region, inputs, part.images, device.threads()});
-      if (known && known->executable->parallelism() == 1) return known;
+      if (known && (known->executable->parallelism() == 1 ||
+                    (may_go_alone(part) && known->team_choice.prefers_alone())))
+        return known;
     }
     device.lease(context_.team);
     // A visitor sees the plans that `explain` shows, whatever else runs.

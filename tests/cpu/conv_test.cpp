@@ -136,6 +136,20 @@ ConvCase dense_3x3(Random& random) {
           .axes = {axis(), axis()}};
 }
 
+TEST(ConvKernelsFloat, SmallGroups) {
+  const auto describe = [](Random& random) {
+    const auto axis = [&] {
+      return WindowAxis{3, random.integer(1, 2), 1, random.integer(0, 1), random.integer(0, 1)};
+    };
+    const int64_t width = random.pick({2, 2, 4, 4, 8, 16});
+    return ConvCase{.groups = random.integer(2, 11),
+                    .inputs = width,
+                    .outputs = width,
+                    .axes = {random.chance() ? axis() : random_axis(random), axis()}};
+  };
+  EXPECT_TRUE(covers(check_many(19, cases(40, 12), describe), "grouped"));
+}
+
 TEST(ConvKernelsFloat, Winograd) {
   EXPECT_TRUE(covers(check_many(3, cases(20), dense_3x3), "winograd_f32"));
 }

@@ -99,15 +99,16 @@ def test_a_layer_with_one_scale_runs_in_integers(make_weights, tmp_path):
 
 
 @pytest.mark.parametrize("activation", ["ReLU", "Clamp", "HSwish", "Swish"])
-@pytest.mark.parametrize("signed", [False, True])
-def test_a_block_as_nncf_writes_it_runs_in_integers(activation, signed, tmp_path):
+@pytest.mark.parametrize("zero_steps", [0, 128, (3, 90, 0)])
+def test_a_block_as_nncf_writes_it_runs_in_integers(activation, zero_steps, tmp_path):
     """It has a range for each channel ahead of a depthwise layer, and none at its end."""
     net = Net()
     x = net.add("FakeQuantize", net.input(X), -1.28, 1.27, -1.28, 1.27, levels=256)
     y = net.add("Convolution", x, stored_weights(net, (3, 3, 3, 3)), **FILTER)
     bounds = {"min": 0, "max": 1.5} if activation == "Clamp" else {}
     y = net.add(activation, net.add("Add", y, floats(1, 3, 1, 1) / 4), opset=4, **bounds)
-    limits = PER_CHANNEL * np.float32(-128 / 127 if signed else 0), PER_CHANNEL
+    zeros = np.float32(zero_steps).reshape(-1, 1, 1)
+    limits = PER_CHANNEL * -zeros / (255 - zeros), PER_CHANNEL
     y = net.add("FakeQuantize", y, *limits, *limits, levels=256)
     y = net.add("GroupConvolution", y, depthwise_weights(net, None), **FILTER)
     path = net.results(net.add("Add", y, floats(1, 3, 1, 1))).save(tmp_path)

@@ -224,10 +224,16 @@ def test_a_dynamically_quantized_file(device, tmp_path):
     nodes = [
         node("Conv", "x w b", "sum", pads=[1, 1, 1, 1]),
         node("Relu", "sum", "active"),
-        node("Flatten", "active", "flat"),
+        node("Conv", "active v", "mixed"),
+        node("Flatten", "mixed", "flat"),
         node("MatMul", "flat m", "y"),
     ]
-    constants = {"w": floats(4, 3, 3, 3), "b": floats(4), "m": floats(64, 10)}
+    constants = {
+        "w": floats(4, 3, 3, 3),
+        "b": floats(4),
+        "v": floats(4, 4, 1, 1),
+        "m": floats(64, 10),
+    }
     case = network(nodes, {"x": floats(2, 3, 4, 4)}, constants)
     path = str(tmp_path / "dynamic.onnx")
     quantization.quantize_dynamic(case.proto, path, weight_type=quantization.QuantType.QUInt8)
@@ -235,7 +241,51 @@ def test_a_dynamically_quantized_file(device, tmp_path):
     model = dwell.load(path, device=device)
     assert relative_l2(model(case.feeds["x"]), run_onnxruntime(path, case.feeds)[0]) < 1e-4
     if device == "cpu":
-        assert {step["precision"] for step in model.explain()["steps"]} == {"f32"}
+        # Only the layer whose padding is the computed zero point sums in float.
+        kernels = " ".join(step["kernel"] for step in model.explain()["steps"])
+        assert (kernels.count("conv_f32"), kernels.count("pointwise_int8")) == (1, 2)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int8])
+def test_a_range_for_each_channel_ahead_of_a_depthwise_layer(dtype, device):
+    nodes = [
+        node("QuantizeLinear", "x scales zeros", "q"),
+        node("DequantizeLinear", "q scales zeros", "real"),
+        node("DequantizeLinear", "w step", "filters"),
+        node("Conv", "real filters", "y", group=5, pads=[1] * 4),
+    ]
+    constants = {
+        "scales": floats(5, low=0.004, high=0.01),
+        "zeros": integers(dtype, 5),
+        "w": integers(np.int8, 5, 1, 3, 3),
+        "step": f32(0.01),
+    }
+    case = network(nodes, {"x": floats(2, 5, 6, 7)}, constants)
+    case.check(device)
+    steps = dwell.load(case.proto.SerializeToString(), device=device).explain()["steps"]
+    assert {step["precision"] for step in steps if step["multiply_adds"]} == {"int8"}
+
+
+@pytest.mark.parametrize("activation", ["Gelu", "HardSwish"])
+def test_ties_behind_an_activation_round_as_in_the_file(activation, device):
+    nodes = [
+        node("DequantizeLinear", "x half zero", "real"),
+        node("DequantizeLinear", "w one", "filters"),
+        node("Conv", "real filters", "sum"),
+        node(activation, "sum", "active"),
+        node("QuantizeLinear", "active step zero", "y"),
+    ]
+    constants = {
+        "half": f32(0.3),
+        "step": f32(0.6),
+        "one": f32(1),
+        "zero": np.uint8(0),
+        "w": np.ones((16, 1, 1, 1), np.int8),
+    }
+    # Both activations leave numbers this large as they are, and every other one is a tie.
+    x = np.arange(64, 256, dtype=np.uint8).reshape(1, 1, 12, 16)
+    case = network(nodes, {"x": x}, constants)
+    np.testing.assert_array_equal(case.run(device)[0], case.expected()[0])
 
 
 def test_integer_sums_are_exact_in_a_layer_of_any_size(device):

@@ -4,6 +4,9 @@
 //
 // Float weights lie in blocks of one vector of channels: the bias, then the taps row by row.
 //
+// Groups that fit in a vector take the same walk. Each row then has taps for each input of a group,
+// and is read once for each, with that input in all the lanes of its group.
+//
 // In 8 bits a block is four vectors, as many channels as a vector has bytes. The routine zips
 // several input rows, so that one channel's taps of a column share a dot-product lane. A block
 // holds four vectors of bias, four of scales, one that begins with the number of parts, and then
@@ -52,6 +55,8 @@ struct DepthwiseRow {
   int stride = 1;
   int dilation = 1;
   int taps = 0;
+  /// The inputs of a group, which are as many as its outputs.
+  int group_width = 1;
   /// In 8 bits, a pixel of the input's zero points.
   const std::byte* padding = nullptr;
   const std::byte* weights = nullptr;
@@ -75,6 +80,8 @@ struct DepthwiseRoutines {
   TunedDepthwise tuned[6];
   /// In float, takes the place of the general one for more than `kLongestPlainSum` taps.
   DepthwiseRoutine long_sums = nullptr;
+  /// In float, for small groups and three taps at strides 1 and 2. Not on every target.
+  DepthwiseRoutine grouped[2] = {};
 };
 
 template <Target>

@@ -1,41 +1,56 @@
 #include "cpu/conv/depthwise.simd.h"
+#include "cpu/simd/lanes.h"
+#include "cpu/simd/permute.h"
 #include "cpu/simd/sum.h"
 
 namespace dwell::cpu {
 namespace {
 
-template <int kTaps, int kStride, int kPixels>
-struct FloatTile {
+template <bool kGrouped, int kTaps, int kStride, int kPixels>
+struct AnyFloatTile {
+  /// Adds one input row, whose pixels `load` reads.
+  template <class Load>
+  DWELL_INLINE static void add_line(V::F (&sums)[kPixels][1], const DepthwiseRow& row, int x,
+                                    const std::byte* from, int64_t pitch, const float* weights,
+                                    Load load) {
+    V::F factors[kTaps + 1];
+    unroll<kTaps>([&](auto tap) DWELL_LAMBDA {
+      factors[tap] = V::load(weights + (tap * V::kLanes));
+      V::keep_in_register(factors[tap]);
+    });
+    V::F input;
+    walk_columns<kTaps, kStride, kPixels>(
+        row, x,
+        [&](int column, bool inside) DWELL_LAMBDA {
+          const std::byte* address =
+              kTaps == kAny ? from + (column * pitch) : std::exchange(from, from + pitch);
+          input = inside ? load(reinterpret_cast<const float*>(address)) : V::F{};
+          V::keep_in_register(input);
+        },
+        [&](auto pixel, int tap) DWELL_LAMBDA {
+          const V::F factor = kTaps == kAny ? V::load(weights + (tap * V::kLanes)) : factors[tap];
+          sums[pixel][0] = V::fma(input, factor, sums[pixel][0]);
+        });
+  }
+
   template <class Load>
   DWELL_INLINE static void run_block(const DepthwiseRow& row, int x, int channel,
                                      const float* block, Load load) {
     const int taps = kTaps == kAny ? row.taps : kTaps;
+    const int width = kGrouped ? row.group_width : 1;
     const int64_t first = row.first_column + (x * (kTaps == kAny ? row.stride : kStride));
     V::F sums[kPixels][1];
     unroll<kPixels>([&](auto pixel) DWELL_LAMBDA { sums[pixel][0] = V::load(block); });
-    const float* weights = block + (V::kLanes * (1 + (row.first_line * taps)));
+    const float* weights = block + (V::kLanes * (1 + (row.first_line * taps * width)));
     for (const Line* line = row.lines; line != row.lines + row.line_count; ++line) {
-      const int64_t pitch = line->pixel_pitch;
-      const std::byte* from = line->data + (first * pitch) + (channel * sizeof(float));
-      V::F factors[kTaps + 1];
-      unroll<kTaps>([&](auto tap) DWELL_LAMBDA {
-        factors[tap] = V::load(weights + (tap * V::kLanes));
-        V::keep_in_register(factors[tap]);
-      });
-      V::F input;
-      walk_columns<kTaps, kStride, kPixels>(
-          row, x,
-          [&](int column, bool inside) DWELL_LAMBDA {
-            const std::byte* address =
-                kTaps == kAny ? from + (column * pitch) : std::exchange(from, from + pitch);
-            input = inside ? load(reinterpret_cast<const float*>(address)) : V::F{};
-            V::keep_in_register(input);
-          },
-          [&](auto pixel, int tap) DWELL_LAMBDA {
-            const V::F factor = kTaps == kAny ? V::load(weights + (tap * V::kLanes)) : factors[tap];
-            sums[pixel][0] = V::fma(input, factor, sums[pixel][0]);
-          });
-      weights += taps * V::kLanes;
+      const std::byte* from = line->data + (first * line->pixel_pitch) + (channel * sizeof(float));
+      for (int member = 0; member < width; ++member, weights += taps * V::kLanes) {
+        const V::I sources = (lane_indices() & -width) + member;
+        add_line(sums, row, x, from, line->pixel_pitch, weights,
+                 [&](const float* pixel) DWELL_LAMBDA {
+                   return kGrouped ? permute(load(pixel), sources) : load(pixel);
+                 });
+      }
     }
     finish_floats(sums, row.finish, x, channel);
   }
@@ -58,6 +73,11 @@ struct FloatTile {
                           DWELL_LAMBDA { return V::load(from, count); });
   }
 };
+
+template <int kTaps, int kStride, int kPixels>
+using FloatTile = AnyFloatTile<false, kTaps, kStride, kPixels>;
+template <int kTaps, int kStride, int kPixels>
+using GroupedTile = AnyFloatTile<true, kTaps, kStride, kPixels>;
 
 template <int kTaps, int kStride, int kPixels>
 struct LongTile {
@@ -102,6 +122,12 @@ template <int... kSizes>
 DepthwiseRoutines float_routines() {
   DepthwiseRoutines routines = depthwise_routines<FloatTile, kSizes...>();
   routines.long_sums = cover_rows<LongTile, kAny, kAny, 4, 1>;
+  // The others have no fast permutation of floats.
+  if constexpr (V::kLanes > 4 || kTarget == Target::neon) {
+    constexpr int kWidest = V::kRegisters == 32 ? 14 : 10;
+    routines.grouped[0] = cover_rows<GroupedTile, 3, 1, kWidest, 8, 7, 4, 1>;
+    routines.grouped[1] = cover_rows<GroupedTile, 3, 2, 8, 7, 4, 1>;
+  }
   return routines;
 }
 

@@ -15,6 +15,7 @@ struct Tuning {
   int64_t taps = 0;
   int64_t stride = 0;
   bool has_long_sums = false;
+  bool is_grouped = false;
 
   bool is_general() const { return taps == 0; }
 };
@@ -22,7 +23,8 @@ struct Tuning {
 std::string family_name(Tuning tuning, DType dtype) {
   const char* precision = dtype == DType::f32 ? "_f32" : "_int8";
   if (tuning.is_general()) return text(tuning.has_long_sums ? "long_" : "", "depthwise", precision);
-  return text("depthwise", tuning.taps, "s", tuning.stride, precision);
+  return text(tuning.is_grouped ? "grouped" : "depthwise", tuning.taps, "s", tuning.stride,
+              precision);
 }
 
 /// What one vector of sums costs for each tap of a group of rows, and for each column loaded.
@@ -48,7 +50,7 @@ class DepthwiseKernel final : public ConvKernel {
 
   Footprint footprint(const Call& call) const override {
     Footprint footprint = conv_footprint(call);
-    footprint.channelwise = call.node->as<Conv>()->groups == call.outputs[0].shape[1];
+    footprint.channelwise = call.inputs[0].shape[1] == call.outputs[0].shape[1];
     footprint.channel_step = depthwise_block(*call.node, target_);
     // Each call copies the rows that it shares with the last again.
     constexpr int64_t kFewRows = 4;
@@ -66,7 +68,13 @@ class DepthwiseKernel final : public ConvKernel {
     const Conv& op = *request.node.as<Conv>();
     const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
     const bool is_long = dtype_ == DType::f32 && filters[2] * filters[3] > kLongestPlainSum;
-    if (filters[1] != 1 || is_long != tuning_.has_long_sums) return false;
+    const bool has_small_groups = op.groups > 1 && filters[1] > 1 &&
+                                  filters[0] == filters[1] * op.groups &&
+                                  facts_of(target_).lanes % filters[1] == 0 &&
+                                  filters[1] * filters[2] * filters[3] <= kLongestPlainSum;
+    if (!(tuning_.is_grouped ? has_small_groups : filters[1] == 1) ||
+        is_long != tuning_.has_long_sums)
+      return false;
     if (tuning_.is_general()) return true;
     if (op.transposed || filters[3] != tuning_.taps) return false;
     const WindowAxis columns = op.resolve(request.node)[1];
@@ -85,16 +93,17 @@ class DepthwiseKernel final : public ConvKernel {
     const double columns = geometry.taps_per_output() / rows;
     const double loaded =
         tuning_.is_general() ? columns : static_cast<double>(tuning_.stride) + (columns / 6);
-    double per_vector = rows * (columns + (loaded / 4));
+    double per_vector = rows * static_cast<double>(geometry.inputs) * (columns + (loaded / 4));
     if (dtype_ == DType::u8) {
       const auto groups =
           static_cast<double>(ceil_div(geometry.rows.window.size, rows_per_group(target)));
       const auto [per_tap, per_load] = byte_costs(target.byte_product);
       per_vector = groups * ((columns * per_tap) + (loaded * per_load)) + 1;
     }
-    const double repeating = geometry.outputs > 1 ? rows * static_cast<double>(channels) /
-                                                        (geometry.outputs == 2 ? 4 : 1)
-                                                  : 0;
+    const double repeating =
+        geometry.outputs > geometry.inputs
+            ? rows * static_cast<double>(channels) / (geometry.outputs == 2 ? 4 : 1)
+            : 0;
     return (vectors * per_vector) + repeating;
   }
 
@@ -122,6 +131,11 @@ void add_depthwise_kernels(KernelList& list, const TargetSet& targets) {
     for (const auto& [taps, stride, routine] : routines.tuned) {
       list.push_back(
           std::make_unique<DepthwiseKernel>(target, dtype, Tuning{taps, stride}, routine));
+    }
+    for (int64_t stride = 1; const DepthwiseRoutine routine : routines.grouped) {
+      if (routine == nullptr) break;
+      list.push_back(std::make_unique<DepthwiseKernel>(
+          target, dtype, Tuning{.taps = 3, .stride = stride++, .is_grouped = true}, routine));
     }
     if (routines.long_sums != nullptr) {
       list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{.has_long_sums = true},

@@ -19,15 +19,16 @@ Tensor pack_floats(const Node& conv, int64_t lanes, const Phase& rows, const Pha
                    Slab& slab) {
   const Filter filter(conv);
   const Shape& shape = conv.inputs[Conv::kWeights]->shape;
-  const int64_t block_size = lanes * (1 + (rows.tap_count() * columns.tap_count()));
+  const int64_t block_size = lanes * (1 + (rows.tap_count() * shape[1] * columns.tap_count()));
   Tensor packed = zeroed_blocks(slab, ceil_div(shape[0], lanes), block_size * 4);
   for (int64_t channel = 0; channel < shape[0]; ++channel) {
     float* to =
         static_cast<float*>(packed.data()) + (channel / lanes * block_size) + (channel % lanes);
     *to = filter.float_bias(channel);
     for (const int64_t row : rows.taps) {
-      for (const int64_t column : columns.taps) {
-        *(to += lanes) = filter.floats(channel)[(row * shape[3]) + column];
+      for (int64_t input = 0; input < shape[1]; ++input) {
+        const float* taps = filter.floats(channel) + (((input * shape[2]) + row) * shape[3]);
+        for (const int64_t column : columns.taps) *(to += lanes) = taps[column];
       }
     }
   }

@@ -46,7 +46,7 @@ class DepthwiseStage final : public Stage {
       line_group_ = rows_per_group(facts);
       padding_pixel_ = zero_point_pixel(*call.node, channels);
     }
-    if (geometry_.outputs > 1)
+    if (geometry_.outputs > geometry_.inputs)
       repeated_bytes_ = geometry_.columns.input_size * channels * element_bytes_;
     // Rows of bytes stay in L1 anyway, and a transposed convolution's each have their own weights.
     const bool one_by_one = element_bytes_ == 1 || geometry_.rows.transposed || repeated_bytes_ > 0;
@@ -88,6 +88,7 @@ class DepthwiseStage final : public Stage {
         .stride = static_cast<int>(columns.input_step),
         .dilation = static_cast<int>(columns.dilation),
         .taps = static_cast<int>(columns.tap_count()),
+        .group_width = static_cast<int>(geometry_.inputs),
         .padding = padding_pixel_.empty() ? nullptr : &padding_pixel_[area.channels.begin],
         .weights = static_cast<const std::byte*>(filter.data()) +
                    (area.channels.begin / block_channels_ * block_pitch),

@@ -8,7 +8,7 @@
 
 namespace dwell::cpu {
 
-/// Runs a convolution with one input channel per group, plain or transposed, on `routine`.
+/// Runs a convolution with one input channel per group, or with small groups, on `routine`.
 std::unique_ptr<Stage> make_depthwise_stage(const Call& call, Target target,
                                             DepthwiseRoutine routine, Context& context);
 

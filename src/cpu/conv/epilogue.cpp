@@ -23,13 +23,13 @@ bool is_constant_per_channel(const Value& operand) {
   return size == 1 || (operand.rank() >= 3 && operand.shape[operand.rank() - 3] == size);
 }
 
-Activation activation_of(const Instruction& instruction, const Node& conv, bool in_memory) {
+Activation activation_of(const Instruction& instruction, const Node& conv, bool takes_any) {
   switch (instruction.function) {
     case Function::clamp:
       return instruction.beta == INFINITY ? Activation::relu : Activation::clamp;
     case Function::hard_swish: return Activation::hard_swish;
-    case Function::silu: return in_memory ? Activation::silu : Activation::none;
-    case Function::gelu: return in_memory ? Activation::gelu : Activation::none;
+    case Function::silu: return takes_any ? Activation::silu : Activation::none;
+    case Function::gelu: return takes_any ? Activation::gelu : Activation::none;
     case Function::leaky_relu: return Activation::prelu;
     case Function::prelu:
       return !instruction.swapped && is_constant_per_channel(*conv.inputs[instruction.operand])
@@ -110,9 +110,9 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   if (op.output_quantization) {
     settings_.quantizes = true;
     settings_.zero_point = op.output_quantization->zero_points[0];
-    // Dividing is slow, and only rounds ties better. An approximate function leaves none.
+    // Dividing is slow, and only rounds ties better.
     const float scale = op.output_quantization->scales[0];
-    if (op.divides && is_exact(parts.activator.function)) {
+    if (op.divides) {
       settings_.divisor = scale;
     } else {
       settings_.factor = 1 / scale;

@@ -13,7 +13,7 @@ namespace dwell::cpu {
 
 /// A convolution's epilogue, cut into what its routine applies in registers and the rest.
 struct EpilogueParts {
-  /// A routine applies more activations to sums that it finishes in memory.
+  /// SiLU and GELU are faster in `rest`, but that needs the sums stored in float32.
   explicit EpilogueParts(const Node& conv, bool stores_bfloat16 = false);
 
   /// The index of the input that is added first, or -1.

@@ -17,7 +17,7 @@ constexpr bool finishes_bfloat16(Target target, int lanes) {
   return lanes == 16 || target == Target::plaintiles;
 }
 
-/// The last two are only for sums that are finished in memory: see finish.simd.h.
+/// The last two are only for outputs that are not float32 sums: see `EpilogueParts`.
 enum class Activation : uint8_t { none, relu, clamp, hard_swish, prelu, silu, gelu };
 
 /// What a convolution's routine does with its sums while they are in registers, and where it puts

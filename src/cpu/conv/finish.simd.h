@@ -24,77 +24,7 @@ template <int kPixels, int kVectors>
 inline constexpr TileUnroller<kVectors, std::make_integer_sequence<int, kPixels * kVectors>>
     for_tile;
 
-template <int kPixels, int kVectors>
-DWELL_INLINE void add_residual(V::F (&sums)[kPixels][kVectors], const Finish& finish,
-                               int64_t first_pixel, int channel) {
-  const int64_t pitch = finish.residual_pitch;
-  unroll<kVectors>([&](auto vector) DWELL_LAMBDA {
-    const int first = channel + (vector * V::kLanes);
-    const int count = finish.residual_channels - first;
-    if (count <= 0) return;
-    const std::byte* from = finish.residual + (first_pixel * pitch) + (first * sizeof(float));
-    if (count >= V::kLanes) {
-      unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-        sums[pixel][vector] += V::load(reinterpret_cast<const float*>(from + (pixel * pitch)));
-      });
-    } else {
-      unroll<kPixels>([&](auto pixel) DWELL_LAMBDA {
-        sums[pixel][vector] +=
-            V::load(reinterpret_cast<const float*>(from + (pixel * pitch)), count);
-      });
-    }
-  });
-}
-
-template <int kPixels, int kVectors>
-DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish, int channel) {
-  const auto map = [&](auto function) DWELL_LAMBDA {
-    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
-      sums[pixel][vector] = function(sums[pixel][vector], vector);
-    });
-  };
-  const Activation activation = finish.activation;
-  if (activation == Activation::none) return;
-  if (activation <= Activation::clamp) {
-    map([low = V::splat(finish.low)](V::F x, int) DWELL_LAMBDA { return V::at_least(x, low); });
-    if (activation == Activation::relu) return;
-    map([high = V::splat(finish.high)](V::F x, int) DWELL_LAMBDA { return V::at_most(x, high); });
-  } else if (activation == Activation::hard_swish) {
-    map([](V::F x, int) DWELL_LAMBDA {
-      return x * V::clamp(V::fma(x, V::splat(1 / 6.F), V::splat(0.5F)), V::F{}, V::splat(1.F));
-    });
-  } else {
-    map([slopes = finish.slopes + channel](V::F x, int vector)
-            DWELL_LAMBDA { return x < 0 ? x * V::load(slopes + (vector * V::kLanes)) : x; });
-  }
-}
-
-template <int kPixels, int kVectors>
-DWELL_INLINE void store_floats_of_tile(V::F (&sums)[kPixels][kVectors], const Finish& finish,
-                                       int64_t first_pixel, int channel) {
-  const int64_t pitch = finish.output_pitch;
-  const int last_count = finish.channels - channel - ((kVectors - 1) * V::kLanes);
-  std::byte* const first = finish.output + (first_pixel * pitch) + (channel * sizeof(float));
-  const auto store = [&](auto store_last) DWELL_LAMBDA {
-    std::byte* to = first;
-    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
-      float* address = reinterpret_cast<float*>(to) + (vector * V::kLanes);
-      if constexpr (vector + 1 < kVectors) {
-        V::store(address, sums[pixel][vector]);
-      } else {
-        store_last(address, sums[pixel][vector]);
-        to += pitch;
-      }
-    });
-  };
-  if (last_count >= V::kLanes) {
-    store([](float* to, V::F value) DWELL_LAMBDA { V::store(to, value); });
-  } else {
-    store([=](float* to, V::F value) DWELL_LAMBDA { V::store(to, value, last_count); });
-  }
-}
-
-/// The rarer ways to finish take a tile's sums through memory, so that all sizes of tile can share
+/// The longer ways to finish take a tile's sums through memory, so that all sizes of tile can share
 /// their code.
 struct TileInMemory {
   /// [pixel][vector].
@@ -140,54 +70,99 @@ struct TileInMemory {
   tile.map(finish.slopes, [](V::F x, V::F slope) DWELL_LAMBDA { return x < 0 ? x * slope : x; });
 }
 
-/// Where the output or the residual is stored in bfloat16.
-[[gnu::noinline]] inline void finish_with_bfloat16(const TileInMemory tile, const Finish& finish,
-                                                   int64_t first_pixel) {
-  // Calls `body(sum, address, lanes)` for the first `channels` of a tensor.
-  const auto walk = [&](auto* tensor, int64_t pitch, int channels, int element,
-                        auto body) DWELL_LAMBDA {
-    for (int vector = 0; vector < tile.vectors; ++vector) {
-      const int first = tile.channel + (vector * V::kLanes);
-      if (first >= channels) return;
-      const int lanes = channels - first < V::kLanes ? channels - first : V::kLanes;
-      auto* address = tensor + (first_pixel * pitch) + (first * element);
-      for (int pixel = 0; pixel < tile.pixels; ++pixel, address += pitch) {
-        body(tile.sums[(pixel * tile.vectors) + vector], address, lanes);
-      }
+inline constexpr bool kFinishesBfloat16 = finishes_bfloat16(kTarget, V::kLanes);
+
+template <int kPixels, int kVectors>
+DWELL_INLINE void add_residual(V::F (&sums)[kPixels][kVectors], const Finish& finish,
+                               int64_t first_pixel, int channel) {
+  const int64_t pitch = finish.residual_pitch;
+  unroll<kVectors>([&](auto vector) DWELL_LAMBDA {
+    const int first = channel + (vector * V::kLanes);
+    const int count = finish.residual_channels - first;
+    if (count <= 0) return;
+    const auto add = [&](int element_bytes, auto load) DWELL_LAMBDA {
+      const std::byte* from = finish.residual + (first_pixel * pitch) + (first * element_bytes);
+      unroll<kPixels>([&](auto pixel)
+                          DWELL_LAMBDA { sums[pixel][vector] += load(from + (pixel * pitch)); });
+    };
+    const int lanes = count < V::kLanes ? count : V::kLanes;
+    if (kFinishesBfloat16 && finish.residual_is_bfloat16) {
+      add(2, [=](const std::byte* from) DWELL_LAMBDA { return load_bfloat16(from, lanes); });
+    } else if (!V::kHasMasks && lanes == V::kLanes) {
+      add(4, [](const std::byte* from) DWELL_LAMBDA { return V::as_floats(V::load_bytes(from)); });
+    } else {
+      add(4, [=](const std::byte* from)
+                 DWELL_LAMBDA { return V::load(reinterpret_cast<const float*>(from), lanes); });
     }
+  });
+}
+
+template <int kPixels, int kVectors>
+DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish, int channel) {
+  const auto map = [&](auto function) DWELL_LAMBDA {
+    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
+      sums[pixel][vector] = function(sums[pixel][vector], vector);
+    });
   };
-  if (finish.residual_is_bfloat16) {
-    walk(finish.residual, finish.residual_pitch, finish.residual_channels, 2,
-         [](V::F& sum, const std::byte* from, int lanes)
-             DWELL_LAMBDA { sum += load_bfloat16(from, lanes); });
-  } else {
-    walk(finish.residual, finish.residual_pitch, finish.residual_channels, 4,
-         [](V::F& sum, const std::byte* from, int lanes)
-             DWELL_LAMBDA { sum += V::load(reinterpret_cast<const float*>(from), lanes); });
+  const Activation activation = finish.activation;
+  if (activation == Activation::none) return;
+  if (activation <= Activation::clamp) {
+    map([low = V::splat(finish.low)](V::F x, int) DWELL_LAMBDA { return V::at_least(x, low); });
+    if (activation == Activation::relu) return;
+    map([high = V::splat(finish.high)](V::F x, int) DWELL_LAMBDA { return V::at_most(x, high); });
+  } else if (activation == Activation::hard_swish) {
+    map([](V::F x, int) DWELL_LAMBDA {
+      return x * V::clamp(V::fma(x, V::splat(1 / 6.F), V::splat(0.5F)), V::F{}, V::splat(1.F));
+    });
+  } else if (activation == Activation::prelu) {
+    map([slopes = finish.slopes + channel](V::F x, int vector)
+            DWELL_LAMBDA { return x < 0 ? x * V::load(slopes + (vector * V::kLanes)) : x; });
+  } else if constexpr (kFinishesBfloat16) {
+    // These need more registers than a tile leaves.
+    V::F tile[kPixels * kVectors];
+    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
+      tile[(pixel * kVectors) + vector] = sums[pixel][vector];
+    });
+    activate_in_memory({tile, kPixels * kVectors, 1, channel}, nullptr, finish);
+    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
+      sums[pixel][vector] = tile[(pixel * kVectors) + vector];
+    });
   }
-  activate_in_memory(tile, nullptr, finish);
-  if (finish.output_is_bfloat16) {
-    walk(finish.output, finish.output_pitch, finish.channels, 2,
-         [](V::F sum, std::byte* to, int lanes) DWELL_LAMBDA { store_bfloat16(to, sum, lanes); });
+}
+
+template <int kPixels, int kVectors>
+DWELL_INLINE void store_floats_of_tile(V::F (&sums)[kPixels][kVectors], const Finish& finish,
+                                       int64_t first_pixel, int channel) {
+  const int64_t pitch = finish.output_pitch;
+  const int left = finish.channels - channel - ((kVectors - 1) * V::kLanes);
+  const int last_lanes = left < V::kLanes ? left : V::kLanes;
+  const auto store = [&](int element_bytes, auto lanes, auto store_vector) DWELL_LAMBDA {
+    std::byte* to = finish.output + (first_pixel * pitch) + (channel * element_bytes);
+    for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
+      std::byte* const address = to + (vector * V::kLanes * element_bytes);
+      if constexpr (vector + 1 < kVectors) {
+        store_vector(address, sums[pixel][vector], Whole{});
+      } else {
+        store_vector(address, sums[pixel][vector], lanes);
+        to += pitch;
+      }
+    });
+  };
+  const auto as_floats = [](std::byte* to, V::F x, auto lanes)
+                             DWELL_LAMBDA { store_floats(reinterpret_cast<float*>(to), x, lanes); };
+  if (kFinishesBfloat16 && finish.output_is_bfloat16) {
+    store(2, last_lanes,
+          [](std::byte* to, V::F x, auto lanes) DWELL_LAMBDA { store_bfloat16(to, x, lanes); });
+  } else if (last_lanes == V::kLanes) {
+    store(4, Whole{}, as_floats);
   } else {
-    walk(finish.output, finish.output_pitch, finish.channels, 4,
-         [](V::F sum, std::byte* to, int lanes)
-             DWELL_LAMBDA { V::store(reinterpret_cast<float*>(to), sum, lanes); });
+    store(4, last_lanes, as_floats);
   }
 }
 
 template <int kPixels, int kVectors>
 DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& finish,
                                 int64_t first_pixel, int channel) {
-  if constexpr (finishes_bfloat16(kTarget, V::kLanes)) {
-    if (finish.output_is_bfloat16 || finish.residual_is_bfloat16) [[unlikely]] {
-      V::F tile[kPixels * kVectors];
-      for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
-        tile[(pixel * kVectors) + vector] = sums[pixel][vector];
-      });
-      return finish_with_bfloat16({tile, kPixels, kVectors, channel}, finish, first_pixel);
-    }
-  }
   if (finish.residual_channels > channel) add_residual(sums, finish, first_pixel, channel);
   activate(sums, finish, channel);
   store_floats_of_tile(sums, finish, first_pixel, channel);

@@ -83,13 +83,13 @@ bool ConvKernel::takes_bfloat16(const Call& call, int input) const {
     return false;
   }
   const Conv& op = *call.node->as<Conv>();
+  const EpilogueParts parts(*call.node, /*stores_bfloat16=*/input == kOutput);
   // The rest of an epilogue runs on the stored output.
-  if (input == kOutput) return EpilogueParts(*call.node, /*stores_bfloat16=*/true).rest.empty();
+  if (input == kOutput) return parts.rest.empty();
   if (input == 0 || std::ranges::count(op.pieces, input) > 0) {
     // A step is two channels.
     return lowers_precision() && call.inputs[input].shape[1] % 2 == 0;
   }
-  const EpilogueParts parts(*call.node);
   return input == parts.residual && !is_operand(parts.rest, input);
 }
 

@@ -1,8 +1,9 @@
 #include "cpu/conv/matrix_input.h"
-#include "platform/cpu_features.h"
 
 #include <algorithm>
 #include <cstring>
+
+#include "platform/cpu_features.h"
 
 namespace dwell::cpu {
 

@@ -33,6 +33,15 @@ struct MatrixFormat {
   }
   /// Whether the routine reads another element type than the tensor's.
   bool converts() const { return depth() == 2; }
+  /// Whether 8-bit weights are packed in 16 bits, where they fit without their zero point.
+  bool has_wide_weights() const {
+    return arithmetic == Arithmetic::int8 && facts_of(target).byte_product == ByteProduct::pairs;
+  }
+  /// For this many inputs, in whole steps.
+  int64_t strip_bytes(int64_t inputs) const {
+    if (arithmetic != Arithmetic::int8) return lanes() * 4 * (1 + (inputs / depth()));
+    return lanes() * round_up(12 + (has_wide_weights() ? 2 * inputs : inputs), 4);
+  }
   /// What one step of one vector costs, where a float32 one costs 1.
   double step_cost() const;
 };

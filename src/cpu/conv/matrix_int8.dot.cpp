@@ -1,5 +1,6 @@
-// Without a byte dot product, inputs are staged as 16-bit values and weights widen as they load:
-// x86's `vpmaddubsw` would be faster, but it saturates.
+// Without a byte dot product, inputs are staged as 16-bit values: x86's `vpmaddubsw` would be
+// faster, but it saturates. There weights are packed so too. On Arm, with its smaller caches, they
+// widen as they load.
 #include "cpu/conv/finish_bytes.simd.h"
 #include "cpu/conv/matrix.simd.h"
 #include "cpu/conv/staging.simd.h"
@@ -9,16 +10,18 @@ namespace dwell::cpu {
 namespace {
 
 constexpr bool kWidens = V::kDotDepth == 2;
+constexpr bool kWidensWeights = kWidens && kOperandLanes > 1;
 
 struct Int8 {
   using Sum = V::I;
   static constexpr int kHeaderBytes = 3 * V::kBytes;
-  static constexpr int kStepBytes = V::kLanes * V::kDotDepth;
+  static constexpr int kStepBytes = kWidensWeights ? V::kBytes / 2 : V::kBytes;
   static constexpr int kMostVectors = V::kRegisters == 32 ? 4 : 2;
   static constexpr int kSpareRegisters = kWidens ? 1 : 0;
 
   DWELL_INLINE static V::I load_weights(const std::byte* from) {
-    return kWidens ? V::widen_pairs(reinterpret_cast<const int8_t*>(from)) : V::load_bytes(from);
+    return kWidensWeights ? V::widen_pairs(reinterpret_cast<const int8_t*>(from))
+                          : V::load_bytes(from);
   }
   DWELL_INLINE static V::I load_input(const std::byte* from) {
     return V::dot_input(load_operand(from));
@@ -67,20 +70,19 @@ void stage_bytes(const Staging& rows) {
       });
 }
 
-/// Stores the low byte of each of a step's weights.
 DWELL_INLINE void store_step(std::byte* to, const V::I (&weights)[V::kDotDepth]) {
-  if constexpr (kWidens && kOperandLanes > 1) {
+  if constexpr (kWidensWeights) {
     using Bytes = uint8_t __attribute__((vector_size(V::kLanes)));
     const Bytes halves[] = {__builtin_convertvector(weights[0], Bytes),
                             __builtin_convertvector(weights[1], Bytes)};
     std::memcpy(to, halves, sizeof halves);
   } else {
+    constexpr int kBits = 32 / V::kDotDepth;
     V::I lanes = {};
-    unroll<V::kDotDepth>([&](int slot)
-                             DWELL_LAMBDA { lanes |= (weights[slot] & 255) << (8 * slot); });
-    using Pairs = uint16_t __attribute__((vector_size(2 * V::kLanes)));
-    const Pairs pairs = __builtin_convertvector(lanes, Pairs);
-    std::memcpy(to, kWidens ? static_cast<const void*>(&pairs) : &lanes, Int8::kStepBytes);
+    unroll<V::kDotDepth>([&](int slot) DWELL_LAMBDA {
+      lanes |= (weights[slot] & ((1 << kBits) - 1)) << (kBits * slot);
+    });
+    V::store_bytes(to, lanes);
   }
 }
 

@@ -41,9 +41,10 @@ class MatrixKernel final : public ConvKernel {
     const auto strips = static_cast<double>(ceil_div(geometry.outputs, format_.lanes()));
     const auto depth = static_cast<double>(format_.depth());
     const auto inputs = static_cast<double>(geometry.inputs);
-    // A lone strip waits for its loads.
+    // A lone strip waits for its loads, and in a small group for the start of each short segment.
+    const double lone = geometry.groups > 1 && geometry.inputs <= format_.lanes() ? 1.6 : 1.05;
     const double steps =
-        std::max(strips, 1.05) * geometry.taps_per_output() * std::max(inputs / depth, 1.0);
+        std::max(strips, lone) * geometry.taps_per_output() * std::max(inputs / depth, 1.0);
     const bool staged = !pointwise_ || format_.converts();
     const double staging = staged ? inputs / static_cast<double>(format_.lanes()) : 0;
     const double products = format_.uses_tiles()
@@ -64,6 +65,7 @@ class MatrixKernel final : public ConvKernel {
     const int64_t groups = call.node->as<Conv>()->groups;
     Footprint footprint = conv_footprint(call);
     footprint.channel_step = groups > 1 ? call.outputs[0].shape[1] / groups : format_.lanes();
+    if (format_.has_wide_weights()) footprint.weight_bytes *= 2;
     footprint.pixelwise = pointwise_;
     if (format_.uses_tiles()) {
       footprint.pixel_step = format_.lanes();

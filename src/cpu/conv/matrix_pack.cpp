@@ -1,6 +1,7 @@
 #include "cpu/conv/matrix_pack.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -39,7 +40,7 @@ struct Lane {
     const int64_t step = lanes * kDepth;
     for (const int32_t* from = order.data(); from != order.data() + order.size(); to += step) {
       for (int slot = 0; slot < kDepth; ++slot, ++from)
-        to[slot * pitch] = *from < 0 ? T{} : weight(*from);
+        to[slot * pitch] = *from < 0 ? T{} : static_cast<T>(weight(*from));
     }
   }
 };
@@ -47,15 +48,18 @@ struct Lane {
 void pack_bytes(const Lane& lane, const Filter& filter, int64_t channel, const TargetFacts& target,
                 std::span<const int32_t> order, std::vector<int16_t>& centered) {
   filter.read_centered(channel, centered);
-  const int32_t shift = filter.shift_to_bytes(channel);
+  const bool is_wide = target.byte_product == ByteProduct::pairs;
+  const int32_t shift = is_wide ? 0 : filter.shift_to_bytes(channel);
   int64_t sum = 0;
   int64_t count = 0;
   const auto weight = [&, all = centered.data()](int32_t index) {
     sum += all[index];
     ++count;
-    return static_cast<int8_t>(all[index] - shift);
+    return all[index] - shift;
   };
-  if (target.dot_depth() == 4) {
+  if (is_wide) {
+    lane.set_steps<int16_t, 2>(3, order, weight);
+  } else if (target.dot_depth() == 4) {
     lane.set_steps<int8_t, 4>(3, order, weight);
   } else {
     lane.set_steps<int8_t, 2>(3, order, weight);
@@ -75,19 +79,25 @@ struct Unpacker {
   int64_t lanes;
   int64_t depth;
   bool splits_pairs;
+  /// Of weights that are packed in 16 bits without them.
+  std::vector<int32_t> zero_points;
 
   Tensor operator()() const {
     Tensor weights(dtype, shape);
     if (dtype == DType::f32) {
-      unpack(weights.elements<uint32_t>(), 1, uint32_t{0});
+      unpack<uint32_t>(weights.elements<uint32_t>(), 1, std::array{0});
+    } else if (!zero_points.empty()) {
+      unpack<int16_t>(weights.elements<uint8_t>(), 3, zero_points);
     } else {
-      unpack(weights.elements<uint8_t>(), 3, dtype == DType::u8 ? uint8_t{128} : uint8_t{0});
+      unpack<uint8_t>(weights.elements<uint8_t>(), 3, std::array{dtype == DType::u8 ? 128 : 0});
     }
     return weights;
   }
 
-  template <class T>
-  void unpack(std::span<T> weights, int header_vectors, T shift) const {
+  /// `shifts` has one for all channels, or for each.
+  template <class T, class Stored>
+  void unpack(std::span<Stored> weights, int header_vectors,
+              std::span<const int32_t> shifts) const {
     const Shape& sizes = strips.shape();
     const int64_t outputs = shape[0] / sizes[0];
     const int64_t filter_size = std::ssize(weights) / shape[0];
@@ -101,7 +111,8 @@ struct Unpacker {
         for (int64_t slot = 0; slot < depth; ++slot, ++next) {
           if (*next < 0) continue;
           const T packed = from[splits_pairs ? (slot * lanes) + lane : (lane * depth) + slot];
-          weights[(channel * filter_size) + *next] = static_cast<T>(packed + shift);
+          weights[(channel * filter_size) + *next] =
+              static_cast<Stored>(packed + shifts[channel % shifts.size()]);
         }
       }
     }
@@ -142,10 +153,7 @@ Tensor pack_strips(const Node& conv, const MatrixFormat& format,
       format.arithmetic == Arithmetic::int8 && target.byte_product == ByteProduct::widening;
   const int64_t lanes = format.lanes();
   const int64_t strips = ceil_div(outputs, lanes);
-  const int64_t inputs = std::ssize(weight_order);
-  const int64_t strip_bytes = format.arithmetic == Arithmetic::int8
-                                  ? lanes * round_up(12 + inputs, 4)
-                                  : lanes * 4 * (1 + (inputs / format.depth()));
+  const int64_t strip_bytes = format.strip_bytes(std::ssize(weight_order));
   Tensor packed = slab.allocate({groups, strips, strip_bytes});
   std::vector<int16_t> centered;
   for (int64_t channel = 0; channel < groups * outputs; ++channel) {
@@ -169,20 +177,22 @@ Tensor pack_strips(const Node& conv, const MatrixFormat& format,
   // Each phase of a transposed convolution holds only some taps.
   const Value& weights = *conv.inputs[Conv::kWeights];
   if (weights.releasable && format.arithmetic != Arithmetic::bf16 && !conv.as<Conv>()->transposed) {
-    weights.releasable->release(Unpacker{packed,
-                                         weights.dtype,
-                                         weights.shape,
-                                         {weight_order.begin(), weight_order.end()},
-                                         lanes,
-                                         format.depth(),
-                                         splits_pairs});
+    weights.releasable->release(Unpacker{
+        packed,
+        weights.dtype,
+        weights.shape,
+        {weight_order.begin(), weight_order.end()},
+        lanes,
+        format.depth(),
+        splits_pairs,
+        format.has_wide_weights() ? weights.quantization->zero_points : std::vector<int32_t>()});
   }
   return packed;
 }
 
-bool needs_pixel_sums(const Node& conv) {
+bool needs_pixel_sums(const Node& conv, const MatrixFormat& format) {
   const Value& weights = *conv.inputs[Conv::kWeights];
-  if (weights.dtype == DType::f32) return false;
+  if (weights.dtype == DType::f32 || format.has_wide_weights()) return false;
   const int32_t centre = weights.dtype == DType::u8 ? 128 : 0;
   return std::ranges::any_of(weights.quantization->zero_points,
                              [&](int32_t zero_point) { return zero_point != centre; });

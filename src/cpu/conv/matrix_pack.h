@@ -16,6 +16,6 @@ Tensor pack_strips(const Node& conv, const MatrixFormat& format,
                    std::span<const int32_t> weight_order, Slab& slab);
 
 /// Whether the strips of an 8-bit convolution leave a zero point in its weights.
-bool needs_pixel_sums(const Node& conv);
+bool needs_pixel_sums(const Node& conv, const MatrixFormat& format);
 
 }  // namespace dwell::cpu

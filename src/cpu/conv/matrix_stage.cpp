@@ -60,7 +60,7 @@ class MatrixStage final : public Stage {
         column_phases_(geometry_.columns.phases()),
         block_rows_(rows_per_block(geometry_, static_cast<int64_t>(size_of(call.inputs[0].dtype)),
                                    format.uses_tiles())),
-        sums_pixels_(needs_pixel_sums(*call.node)) {
+        sums_pixels_(needs_pixel_sums(*call.node, format)) {
     if (computed_share(geometry_, format) < 1) inside_ = segments_inside(geometry_);
     size_t most_runs = 0;
     int64_t tile_bytes = 0;

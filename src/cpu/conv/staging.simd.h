@@ -40,12 +40,13 @@ void stage_copy(const Staging& rows) {
 
 /// An odd count is followed by a zero, which fills its step.
 inline void stage_bfloat16(const Staging& rows) {
-  stage_pieces<V::kLanes, 4, 2>(
-      rows, [](const std::byte* from, std::byte* to, int count) DWELL_LAMBDA {
-        const auto* floats = reinterpret_cast<const float*>(from);
-        store_bfloat16(to, count == V::kLanes ? V::load(floats) : V::load(floats, count),
-                       (count + 1) / 2 * 2);
-      });
+  stage_pieces<V::kLanes, 4, 2>(rows,
+                                [](const std::byte* from, std::byte* to, int count) DWELL_LAMBDA {
+                                  const auto* floats = reinterpret_cast<const float*>(from);
+                                  if (count == V::kLanes)
+                                    return store_bfloat16(to, V::load(floats), Whole{});
+                                  store_bfloat16(to, V::load(floats, count), (count + 1) / 2 * 2);
+                                });
 }
 
 inline void sum_pixels(const MatrixBlock& block) {

@@ -9,12 +9,8 @@ bool suits(const Request& request) {
   constexpr int64_t kLeastChannels = 16;
   const Conv& op = *request.node.as<Conv>();
   const Shape& weights = request.node.inputs[Conv::kWeights]->shape;
-  const auto is_plain_3 = [](const WindowAxis& axis) {
-    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
   return request.layout == Layout::channels_last && !op.transposed && op.groups == 1 &&
-         std::ranges::all_of(op.window.axes, is_plain_3) &&
-         std::min(weights[0], weights[1]) >= kLeastChannels;
+         op.window.is_plain_3x3() && std::min(weights[0], weights[1]) >= kLeastChannels;
 }
 
 Interval Tiles::rows_of(int64_t tile) const {

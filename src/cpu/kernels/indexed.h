@@ -1,5 +1,5 @@
-// GatherElements, and the Scatter that undoes it. Exporters expand one index over a whole row, so
-// the indices are read as a view, and such a row moves in one piece.
+// The gathers, and the scatters that undo them. Exporters expand one index over a whole row, so the
+// indices are read as a view, and such a row moves in one piece.
 #pragma once
 
 #include "cpu/kernel.h"

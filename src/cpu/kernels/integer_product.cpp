@@ -25,7 +25,7 @@ IntegerProduct::IntegerProduct(const MatrixFormat& format, const CopyRoutines& c
               .input_zero_point = per_tensor(*matmul.inputs[0]).zero_point,
               .input_offset = static_cast<int32_t>(facts_of(format.target).input_offset()),
               .scale = op.output_quantization ? std::min(unit, kLargestUsefulScale) : unit,
-              .strip_pitch = format.lanes() * round_up(12 + (steps_ * format.depth()), 4)};
+              .strip_pitch = format.strip_bytes(steps_ * format.depth())};
   work_offset_ =
       round_up(ceil_div(columns.size, format.lanes()) * packing_.strip_pitch, kCacheLine);
   work_bytes_ = Product::kMostRows * (steps_ + 1) * 4;

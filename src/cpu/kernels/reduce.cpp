@@ -1,10 +1,11 @@
 #include "cpu/kernels/reduce.h"
-#include "cpu/kernels/plain_maps.h"
-#include "graph/tensors.h"
 
 #include <algorithm>
 #include <functional>
 #include <numeric>
+
+#include "cpu/kernels/plain_maps.h"
+#include "graph/tensors.h"
 
 namespace dwell::cpu {
 namespace {

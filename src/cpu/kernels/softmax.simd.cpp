@@ -107,8 +107,11 @@ void along(const Bundle& given, Parameters parameters) {
       fold_lanes(x, fold);
     } else {
       // A vector of doubles is wider than a register.
-      auto result = x[0];
-      unroll<V::kLanes - 1>([&](int lane) DWELL_LAMBDA { result = fold(result, x[lane + 1]); });
+      double parts[4];
+      unroll<4>([&](int part) DWELL_LAMBDA { parts[part] = x[part]; });
+      unroll<V::kLanes - 4>(
+          [&](int lane) DWELL_LAMBDA { parts[lane % 4] = fold(parts[lane % 4], x[lane + 4]); });
+      const double result = fold(fold(parts[0], parts[1]), fold(parts[2], parts[3]));
       x = result - Vector{};
     }
   };

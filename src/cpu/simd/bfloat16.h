@@ -1,7 +1,7 @@
 // Floats that are stored as their upper 16 bits.
 #pragma once
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/runs.h"
 
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
@@ -32,6 +32,11 @@ DWELL_INLINE V::F load_bfloat16(const std::byte* from, int lanes) {
   std::memcpy(&halves, from, lanes * sizeof(uint16_t));
   return V::as_floats(__builtin_convertvector(halves, V::I) << 16);
 #endif
+}
+
+DWELL_INLINE void store_bfloat16(std::byte* to, V::F x, Whole /*lanes*/) {
+  const Bfloats halves = to_bfloat16(x);
+  std::memcpy(to, &halves, sizeof halves);
 }
 
 DWELL_INLINE void store_bfloat16(std::byte* to, V::F x, int lanes) {

@@ -6,6 +6,11 @@
 namespace dwell::cpu {
 inline namespace DWELL_TARGET {
 
+DWELL_INLINE V::I lane_indices() {
+  constexpr int32_t kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return V::load_bytes(kIndices);
+}
+
 /// Keeps the lanes that a step of `along_run` covers, and puts `other` in the rest.
 template <class Vector, class T>
 DWELL_INLINE Vector only_first(Vector x, T /*other*/, Whole /*lanes*/) {
@@ -13,8 +18,7 @@ DWELL_INLINE Vector only_first(Vector x, T /*other*/, Whole /*lanes*/) {
 }
 template <class Vector, class T>
 DWELL_INLINE Vector only_first(Vector x, T other, int lanes) {
-  constexpr int32_t kIndices[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-  return V::load_bytes(kIndices) < lanes ? x : V::splat(other);
+  return lane_indices() < lanes ? x : V::splat(other);
 }
 
 /// Joins all lanes with `fold`, which takes two vectors, and leaves the result in each.

@@ -33,7 +33,13 @@ DWELL_INLINE void store_floats(float* to, V::F value, int lanes) { V::store(to, 
 /// Rounds half to even, adds `zero_point` and saturates. `value` must fit an int32.
 DWELL_INLINE void store_floats(uint8_t* to, V::F value, int lanes, int zero_point = 0) {
   const V::I rounded = V::round(value);
-  V::store_bytes(to, V::narrow(rounded, rounded, rounded, rounded, zero_point), lanes);
+  const V::I bytes = V::narrow(rounded, rounded, rounded, rounded, zero_point);
+#if DWELL_BITS == 512
+  // A load waits for a masked store whose whole vector it overlaps.
+  _mm_mask_storeu_epi8(to, _bzhi_u32(~0U, lanes), _mm512_castsi512_si128(V::raw(bytes)));
+#else
+  V::store_bytes(to, bytes, lanes);
+#endif
 }
 DWELL_INLINE void store_floats(uint8_t* to, V::F value, Whole /*lanes*/, int zero_point = 0) {
   const V::I rounded = V::round(value);

@@ -182,7 +182,8 @@ std::vector<Dispatch> lower_direct(FusedCalls fused_calls, const CodegenContext&
   source.table("weights", row_table(fused.node(), compute_type(fused.call->inputs[0], context),
                                     channels, /*as_sums=*/true));
   const std::vector<int32_t>& zero_points = fused.node().as<Conv>()->zero_points;
-  source.define("FILL_OF(group)", zero_points.empty() ? "FILL" : "a.zero_points[group]");
+  // A kernel sees a table as bytes, and a zero point is its word's lowest.
+  source.define("FILL_OF(group)", zero_points.empty() ? "FILL" : "a.zero_points[4 * (group)]");
   if (!zero_points.empty()) {
     source.table("zero_points", {.make = [&zero_points] {
                    return Words(zero_points.begin(), zero_points.end());

@@ -1,8 +1,16 @@
 #include "ops/nn/window.h"
 
+#include <algorithm>
+
 #include "base/errors.h"
 
 namespace dwell {
+
+bool Window::is_plain_3x3() const {
+  return std::ranges::all_of(axes, [](const WindowAxis& axis) {
+    return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
+  });
+}
 
 std::string to_string(const Window& window) {
   const auto& [rows, columns] = window.axes;

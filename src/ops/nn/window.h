@@ -31,6 +31,8 @@ struct Window {
   WindowAxes axes;
   Padding padding = Padding::fixed;
 
+  /// Whether it is 3x3, without strides or dilation.
+  bool is_plain_3x3() const;
   bool operator==(const Window&) const = default;
 };
 

@@ -88,6 +88,7 @@ Value* peel_windows(Value* value, Scores& scores) {
   scores.windows = split->shape;
   const size_t masks = scores.biases.size();
   Value* product = peel_arithmetic(whole, scores);
+  if (product == nullptr || product->rank() != whole->rank()) return nullptr;
   const auto is_common = [&](const Value* bias) {
     return bias->rank() < whole->rank() || (bias->rank() == whole->rank() && bias->shape[0] == 1);
   };
@@ -103,7 +104,14 @@ std::optional<Scores> scores_behind(Value* value) {
   scores.product = value->producer;
   // The scale moves to the queries, which a large one could make overflow.
   const bool shrinks = scores.scale > 0 && scores.scale <= 1;
-  return shrinks && multiplies_matrices(scores.product) ? std::optional(scores) : std::nullopt;
+  if (!shrinks) return std::nullopt;
+  // The biases are summed first. One that cancels the products would swallow those after it, and
+  // only of a constant is it known that it does not.
+  const auto is_known = [](const Value* bias) { return bias->constant.has_value(); };
+  if (!std::ranges::all_of(std::span(scores.biases).subspan(scores.biases.empty() ? 0 : 1),
+                           is_known))
+    return std::nullopt;
+  return multiplies_matrices(scores.product) ? std::optional(scores) : std::nullopt;
 }
 
 /// The order of axes that transposes each matrix of a stack.

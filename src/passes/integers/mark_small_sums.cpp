@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "ops/nn/conv.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -7,11 +5,10 @@
 namespace dwell::passes {
 
 void mark_small_sums(Graph& graph) {
-  const auto is_plain_3 = [](const WindowAxis& axis) { return axis.size == 3 && axis.stride == 1; };
   for (Node* node : graph.snapshot()) {
     const auto* conv = node->as<Conv>();
     if (conv == nullptr || node->inputs[0]->dtype != DType::u8 || conv->groups != 1 ||
-        !std::ranges::all_of(conv->window.axes, is_plain_3) || !has_small_sums(*node)) {
+        !conv->window.is_plain_3x3() || !has_small_sums(*node)) {
       continue;
     }
     Conv marked = *conv;

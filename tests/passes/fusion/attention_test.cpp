@@ -39,6 +39,23 @@ TEST_F(Heads, StayApartIfTheyDoOrShowMore) {
   EXPECT_EQ(optimized({mix(weights), weights}), "MatMul Softmax MatMul");
 }
 
+TEST_F(Heads, SumTheirBiasesUnlessOneMayCancelTheProducts) {
+  const auto attend = [&](Value* first) {
+    return optimized({mix(softmax(add(add(scores(), first), input({2, 1, 1, 6}))))});
+  };
+  EXPECT_THAT(attend(constant({3, 5, 6})), HasSubstr("Attention"));
+  EXPECT_THAT(attend(constant({3, 5, 6}, 2000, 3000)), Not(HasSubstr("Attention")));
+  EXPECT_THAT(attend(input({3, 5, 6})), Not(HasSubstr("Attention")));
+}
+
+TEST_F(Heads, StayApartIfABiasAddsTheAxisOfWindows) {
+  Value* biased = add(node(MatMul(), {input({3, 4, 8}), input({3, 8, 4})}), constant({1, 3, 4, 4}));
+  Value* masked = add(reshape(biased, {1, 1, 3, 4, 4}), constant({1, 1, 1, 4, 4}));
+  Value* weights = softmax(reshape(masked, {1, 3, 4, 4}));
+  EXPECT_THAT(optimized({node(MatMul(), {weights, input({3, 4, 8})})}),
+              Not(HasSubstr("Attention")));
+}
+
 TEST_F(Heads, MayWantTheirResultTransposed) {
   const auto mixed = [&](std::vector<int> order) {
     Value* weights = softmax(node(MatMul(), {input({2, 3, 3, 4}), input({2, 3, 4, 3})}));

@@ -92,6 +92,14 @@ TEST_F(Convolutions, TakeZeroPads) {
   EXPECT_EQ(after({fold_pads}, {byte_conv(x, 4, {.size = 3, .pad = 0})}), "Conv");
 }
 
+TEST_F(Convolutions, OtherPadsOfMatricesBecomeThoseOfImages) {
+  EXPECT_EQ(after({pad_as_images}, {pad(input({5, 3}), {1, 0, 0, 2}, 7)}), "Reshape Pad Reshape");
+  EXPECT_EQ(after({pad_as_images}, {pad(input({2, 5, 3}), {1, 0, 3, 0, 2, -1})}),
+            "Reshape Pad Reshape");
+  EXPECT_EQ(after({pad_as_images}, {pad(image())}), "Pad");
+  EXPECT_EQ(after({pad_as_images}, {pad(input({5}), {1, 2})}), "Pad");
+}
+
 TEST_F(Convolutions, TakeNoOtherPads) {
   EXPECT_EQ(after({fold_pads}, {depthwise(pad(image(), {0, 0, 1, 1, 0, 0, 1, 1}, 1))}), "Pad Conv");
   EXPECT_EQ(after({fold_pads}, {depthwise(pad(image(), {0, 1, 1, 1, 0, 0, 1, 1}))}), "Pad Conv");

@@ -1,6 +1,6 @@
 """Runs of layers that real networks have, which the passes and fusion look for."""
 
-from random_graphs import arithmetic, images, moves
+from random_graphs import arithmetic, images, moves, sums
 from random_graphs.arithmetic import combine
 from random_graphs.draft import is_readable, need
 from random_graphs.images import need_image
@@ -88,6 +88,28 @@ def prepared(draft, x):
     return chain(draft, x, draft.choice(first), draft.choice(second), finish)
 
 
+def small_groups(draft, x):
+    need_image(x)
+    width = draft.choice([2, 4, 8])
+    y = images.pointwise(draft, x, width * draft.randint(2, 5))
+    return finish(draft, images.convolve(draft, y, [3, 3], y.shape[1] // width, y.shape[1]))
+
+
+def token_block(draft, x):
+    """A transformer's norm, two linear layers and residual."""
+    need(x.rank in (3, 4) and x.size > 0)
+    y = (
+        x
+        if x.rank == 3
+        else moves.moved(
+            draft, x, draft.add("Reshape", x, [0, 0, -1]), (*x.shape[:2], x.shape[2] * x.shape[3])
+        )
+    )
+    y = chain(draft, y, sums.linear)
+    z = chain(draft, y, sums.layer_norm, sums.linear, arithmetic.activation)
+    return combine(draft, "Add", sums.linear(draft, z, y.shape[-1]), y)
+
+
 LAYERS = {
     separable: 3,
     inverted_residual: 3,
@@ -97,4 +119,6 @@ LAYERS = {
     sliced_groups: 1,
     channels_last: 2,
     prepared: 4,
+    small_groups: 1,
+    token_block: 2,
 }

@@ -43,10 +43,10 @@ def softmax(draft, x):
     return draft.result(x, y, in_bytes=op_type == "Softmax")
 
 
-def linear(draft, x):
+def linear(draft, x, outputs=None):
     need(x.rank > 0)
     depth = x.shape[-1]
-    outputs = draft.channels(min(70, MOST_MULTIPLY_ADDS // max(x.size, 1)))
+    outputs = outputs or draft.channels(min(70, MOST_MULTIPLY_ADDS // max(x.size, 1)))
     if x.rank == 2 and draft.chance(0.7):
         flips = draft.chance(0.5)
         shape = (outputs, depth) if flips else (depth, outputs)
@@ -66,6 +66,8 @@ def product(draft, x):
     outputs = draft.channels(min(70, MOST_MULTIPLY_ADDS // max(x.size, 1)))
     batches = [size if draft.chance(0.7) else 1 for size in x.shape[:-2]]
     other = draft.partner(x, (*batches[draft.randint(0, len(batches)) :], depth, outputs))
+    if x.quantization and 0 < depth <= 9 and draft.chance(0.6):
+        return draft.result(x, draft.add("MatMul", x, other), (*x.shape[:-1], outputs))
     y = draft.add("Mul", draft.add("MatMul", x, other), 1 / math.sqrt(max(depth, 1)))
     return draft.result(x, y, (*x.shape[:-1], outputs), in_bytes=False)
 
@@ -100,7 +102,7 @@ def layer_norm(draft, x):
     need(math.prod(x.shape[axis:]) > 0)
     scale, shift = (draft.floats(*x.shape[axis:], low=-1, high=1) for _ in range(2))
     y = draft.add("LayerNormalization", x, scale, shift, axis=axis, epsilon=EPSILON)
-    return draft.result(x, y, in_bytes=False)
+    return draft.result(x, y)
 
 
 def spelled_layer_norm(draft, x):
