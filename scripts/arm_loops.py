@@ -43,8 +43,9 @@ def pointwise(name: str, file: str, multiply: str) -> list[Loop]:
 def depthwise(
     name: str, file: str, multiply: str, floors: tuple[float, float], useful: float = 1
 ) -> list[Loop]:
+    tile = "FloatTile" if multiply == "fmla" else "ByteTile"
     return [
-        Loop(f"depthwise 3x3 {name}, stride {s}", file, f"Tile, 3, {s},", multiply, floor, useful)
+        Loop(f"depthwise 3x3 {name}, stride {s}", file, f"{tile}, 3, {s},", multiply, floor, useful)
         for s, floor in enumerate(floors, start=1)
     ]
 

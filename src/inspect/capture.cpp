@@ -6,10 +6,10 @@
 #include <unordered_set>
 
 #include "base/alignment.h"
-#include "inspect/queries.h"
 #include "inspect/step_list.h"
 #include "ops/copy.h"
 #include "ops/interpret.h"
+#include "ops/known.h"
 #include "plan/elements.h"
 #include "runtime/run.h"
 

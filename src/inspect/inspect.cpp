@@ -7,8 +7,8 @@
 
 #include "base/errors.h"
 #include "inspect/files.h"
-#include "inspect/queries.h"
 #include "inspect/step_list.h"
+#include "ops/known.h"
 #include "ops/math/elementwise.h"
 #include "ops/math/quantize.h"
 #include "ops/shape/reshape.h"

@@ -2,10 +2,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "dwell/model.h"
-#include "graph/graph.h"
 
 namespace dwell {
 
@@ -13,9 +11,6 @@ namespace dwell {
 bool keeps_images_apart(const Model& model);
 /// Whether any size in the model depends on the values of its inputs.
 bool is_sized_by_values(const Model& model);
-
-/// The nodes whose results depend on the elements of an input, in order.
-std::vector<const Node*> varying_nodes(const Graph& graph);
 
 /// How many threads the options allow, whatever the device.
 int cpu_threads(const LoadOptions& options);

@@ -8,7 +8,7 @@
 #include "graph/tensors.h"
 #include "inspect/capture.h"
 #include "inspect/files.h"
-#include "inspect/queries.h"
+#include "ops/known.h"
 #include "ops/math/cast.h"
 #include "ops/math/quantize.h"
 #include "plan/elements.h"

@@ -1,6 +1,10 @@
 #include "ops/known.h"
 
+#include <algorithm>
+#include <unordered_set>
+
 #include "graph/tensors.h"
+#include "ops/shape/reshape.h"
 
 namespace dwell {
 
@@ -25,6 +29,18 @@ std::optional<float> known_scalar(const Value& value) {
     return std::nullopt;
   }
   return value.constant->elements<float>()[0];
+}
+
+std::vector<const Node*> varying_nodes(const Graph& graph) {
+  std::unordered_set<const Value*> varying(graph.inputs().begin(), graph.inputs().end());
+  const auto varies = [&](const Value* value) { return varying.contains(value); };
+  std::vector<const Node*> nodes;
+  for (const Node& node : graph.nodes()) {
+    if (node.as<ShapeOf>() != nullptr || std::ranges::none_of(node.inputs, varies)) continue;
+    varying.insert(node.outputs.begin(), node.outputs.end());
+    nodes.push_back(&node);
+  }
+  return nodes;
 }
 
 }  // namespace dwell

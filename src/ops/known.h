@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "graph/graph.h"
 
@@ -12,5 +13,8 @@ std::optional<Shape> known_integers(const Value& value);
 std::optional<Shape> known_indices(const Value& value, int64_t size);
 /// The element of a float32 constant that has exactly one.
 std::optional<float> known_scalar(const Value& value);
+
+/// The nodes whose results depend on the elements of an input, in order.
+std::vector<const Node*> varying_nodes(const Graph& graph);
 
 }  // namespace dwell

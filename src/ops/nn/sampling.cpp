@@ -58,11 +58,12 @@ std::string GridSample::describe() const {
 
 SampleTap* GridSample::write_taps(float coordinate, int64_t size, SampleTap* taps) const {
   constexpr float kFarthest = 1e9F;
-  if (std::isnan(coordinate)) return taps;
   const auto length = static_cast<float>(size);
   const float pixel =
       align_corners ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
   const float at = std::clamp(in_pixels ? coordinate : pixel, -kFarthest, kFarthest);
+  // An infinite coordinate on an axis of one pixel makes one too.
+  if (std::isnan(at)) return taps;
   const auto add = [&](int64_t index, double weight) {
     const int64_t source = index >= 0 && index < size ? index : Pad::source(outside, index, size);
     if (source >= 0) *taps++ = {source, weight};

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <unordered_set>
 
+#include "ops/known.h"
 #include "ops/nn/conv.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
@@ -29,11 +31,16 @@ void look_through_channel_pad(Node& node, Operation& operation) {
 }  // namespace
 
 void fuse_epilogues(Graph& graph) {
+  const std::vector<const Node*> at_first = varying_nodes(graph);
+  std::unordered_set<const Node*> varying(at_first.begin(), at_first.end());
   for (Node* node : graph.snapshot()) {
     if (!is_float_arithmetic(*node)) continue;
     const Value& sum = *node->inputs[0];
     const auto* producer = made_by<Conv>(&sum);
     if (producer == nullptr || producer->dequantizes || sum.only_user() == nullptr) continue;
+    // A layer on what follows from shapes is computed once for each plan, if it stays apart.
+    const bool varies = varying.contains(node);
+    if (varies && !varying.contains(sum.producer)) continue;
     Operations operations = operations_of(*node);
     if (!can_join(producer->epilogue.size(), operations.size())) continue;
     const auto suits = [&](const Operation& operation) { return suits_epilogue(operation, sum); };
@@ -48,6 +55,7 @@ void fuse_epilogues(Graph& graph) {
     const Program more = to_program(operations, inputs);
     conv.epilogue.insert(conv.epilogue.end(), more.begin(), more.end());
     Value* fused = graph.add(std::move(conv), std::move(inputs), old.sources, node);
+    if (varies) varying.insert(fused->producer);
     fused->producer->note = old.note;
     // Later nodes compare their operands with this shape, so it keeps its free sizes.
     fused->shape = sum.shape;

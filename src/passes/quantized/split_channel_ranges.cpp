@@ -30,6 +30,7 @@ void split(Graph& graph, Node& quantize) {
     return graph.add_constant(make_tensor({1, std::ssize(elements), 1, 1}, elements));
   };
   std::vector<float> zeros;
+  zeros.reserve(op.quantization.zero_points.size());
   for (const int32_t zero : op.quantization.zero_points) {
     zeros.push_back(static_cast<float>(zero + (op.to == DType::i8 ? kByteValues / 2 : 0)));
   }

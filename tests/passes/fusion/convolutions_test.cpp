@@ -144,6 +144,11 @@ TEST_F(Convolutions, TakeNoEpilogueThatTheyCannotRun) {
             "Conv Elementwise(clamp)");
 }
 
+TEST_F(Convolutions, StayApartFromAnInputIfTheyReadNone) {
+  Value* fixed = conv(constant({1, 3, 5, 5}), 4);
+  EXPECT_EQ(after({fuse_epilogues}, {add(fixed, input({1, 4, 5, 5}))}), "Conv Elementwise(add)");
+}
+
 TEST_F(Convolutions, AddAShortcutWithoutItsZeroChannels) {
   for (const int64_t channels : {1, 4}) {
     Value* x = image(channels);
