@@ -23,8 +23,14 @@ saves multiplications in dense 3x3 layers.""",
     ),
     "int8": Caption("8 bits", "The last column is Dwell's time in float32 over its time here."),
     "bf16": Caption("bf16", "The float files, with Dwell and OpenVINO both in bf16."),
-    "avx2": Caption("AVX2 only", "With `DWELL_MAX_ISA=avx2` and `ONEDNN_MAX_CPU_ISA=AVX2`."),
-    "sse41": Caption("SSE4.1 only", "With `DWELL_MAX_ISA=sse41` and `ONEDNN_MAX_CPU_ISA=SSE41`."),
+    "avx2": Caption(
+        "AVX2 only",
+        "With `DWELL_MAX_ISA=avx2`, and `ONEDNN_MAX_CPU_ISA` and `OV_CPU_MAX_ISA` at `AVX2`.",
+    ),
+    "sse41": Caption(
+        "SSE4.1 only",
+        "With `DWELL_MAX_ISA=sse41`, and `ONEDNN_MAX_CPU_ISA` and `OV_CPU_MAX_ISA` at `SSE41`.",
+    ),
     "families": Caption(
         "Other families",
         """Networks from timm and torchvision with seeded weights, each through PyTorch's

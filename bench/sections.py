@@ -70,7 +70,13 @@ def _held_to(name: str, groups: Groups, settings: Settings) -> Iterator[Table]:
     """No other peer has a setting that limits its instruction set."""
     peers = [peer for peer in settings.peers if peer == OPENVINO]
     limit = name.replace(".", "")
-    environment = {"DWELL_MAX_ISA": limit.lower(), "ONEDNN_MAX_CPU_ISA": limit}
+    # With only its convolutions held, OpenVINO mixes AVX-512 with SSE, and that slows both engines
+    # several times over.
+    environment = {
+        "DWELL_MAX_ISA": limit.lower(),
+        "ONEDNN_MAX_CPU_ISA": limit,
+        "OV_CPU_MAX_ISA": limit,
+    }
     held = {f"{label}, all held to {name}": origins for label, origins in groups.items()}
     return _contests(settings, held, settings.threads[:1], peers, environment=environment)
 
