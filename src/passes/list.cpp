@@ -68,6 +68,7 @@ constexpr std::array kAlgebra = {
 /// the layer before them first, where they cost nothing, and only what is left to the one after.
 constexpr std::array kFusion = {
     Pass{"fold-pads", fold_pads},
+    Pass{"fold-space-to-depth", fold_space_to_depth},
     Pass{"crop-filters", crop_filters},
     Pass{"hoist-strides", hoist_strides},
     Pass{"group-convolutions", group_convolutions},

@@ -81,6 +81,8 @@ void fold_pads(Graph& graph);
 void crop_filters(Graph& graph);
 /// Moves a stride up to the producers of a result whose other pixels nothing reads.
 void hoist_strides(Graph& graph);
+/// Lets a convolution read the image whose even and odd pixels were stacked as its channels.
+void fold_space_to_depth(Graph& graph);
 /// Turns Slices, a convolution of each and their Concat into one convolution in groups.
 void group_convolutions(Graph& graph);
 /// Makes input 0 of an Elementwise node the full-size tensor whose producer it can best join.

@@ -193,6 +193,38 @@ TEST_F(Convolutions, KeepTheirStrideIfAnyoneReadsOtherPixels) {
   EXPECT_EQ(after({hoist_strides}, {y}), "Conv Slice");
 }
 
+TEST_F(Convolutions, ReadTheImageBehindItsStackedSubgrids) {
+  using Places = std::vector<Shape>;
+  const auto stacked = [&](Value* x, const Places& places) {
+    std::vector<Value*> grids;
+    for (const Shape& place : places) {
+      Value* grid = x;
+      for (const int64_t axis : {2, 3}) {
+        grid = node(Slice(), {grid, integers({place[axis - 2]}), integers({99}), integers({axis}),
+                              integers({2})});
+        grid->quantization = x->quantization;
+      }
+      grids.push_back(grid);
+    }
+    Value* stack = concat(grids);
+    stack->quantization = x->quantization;
+    return stack;
+  };
+  const auto folded = [&](Value* y) { return after({fold_space_to_depth}, {y}); };
+  const Places all = {{0, 0}, {1, 0}, {0, 1}, {1, 1}};
+  EXPECT_EQ(folded(conv(stacked(input({2, 3, 8, 10}), all), 5, {.size = 3})), "Conv");
+  EXPECT_EQ(folded(conv(stacked(input({1, 1, 8, 6}), all), 5, {.size = 3, .stride = 2})), "Conv");
+  EXPECT_EQ(folded(byte_conv(stacked(byte_input({1, 3, 8, 6}), all), 5, {.size = 3})), "Conv");
+
+  const auto stays = testing::EndsWith("Concat Conv");
+  const Places repeated = {{0, 0}, {1, 0}, {0, 1}, {0, 1}};
+  EXPECT_THAT(folded(conv(stacked(input({1, 3, 8, 6}), repeated), 5)), stays);
+  EXPECT_THAT(folded(conv(stacked(input({1, 3, 8, 6}), {{0, 0}, {1, 1}}), 5)), stays);
+  EXPECT_THAT(folded(conv(stacked(input({1, 8, 8, 6}), all), 5)), stays);
+  EXPECT_THAT(folded(conv(stacked(input({1, 3, 8, 6}), all), 5, {.size = 3, .dilation = 2})),
+              stays);
+}
+
 TEST_F(Convolutions, OfSlicesBecomeGroups) {
   for (const bool transposed : {false, true}) {
     Value* x = free_image(7);
