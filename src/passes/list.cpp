@@ -90,7 +90,7 @@ constexpr std::array kFusion = {
 constexpr std::array kLayout = {
     Pass{"sort-channels", sort_channels},
     Pass{"dissolve-gathers", dissolve_gathers},
-    Pass{"pad-as-images", pad_as_images},
+    Pass{"view-as-images", view_as_images},
     Pass{"search-in-place", search_in_place},
     Pass{"widen-transposed-convs", widen_transposed_convs},
 };

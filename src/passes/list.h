@@ -109,8 +109,8 @@ void recognise_attention(Graph& graph);
 void sort_channels(Graph& graph);
 /// Lets the readers of a gathered image take its channels where they lie.
 void dissolve_gathers(Graph& graph);
-/// Gives a Pad of matrices the four axes that kernels take.
-void pad_as_images(Graph& graph);
+/// Gives a Pad or a Resample the four axes that kernels take, in their order.
+void view_as_images(Graph& graph);
 /// Lets the greatest or least of all a layer's results be searched for in the order that they lie.
 void search_in_place(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.

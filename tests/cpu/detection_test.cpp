@@ -237,9 +237,10 @@ TEST(Resample, MatchesTheReference) {
     op.cubic = random.chance();
     op.antialias = random.chance();
     op.excludes_outside = random.chance();
+    const DType dtype = op.antialias || random.chance() ? DType::f32 : DType::u8;
     Graph graph;
     graph.add(
-        op, {graph.add_input("", DType::f32, any_image(random)),
+        op, {graph.add_input("", dtype, any_image(random)),
              graph.add_constant(make_tensor(Shape{random.integer(2, 20), random.integer(2, 20)}))});
     EXPECT_TRUE(covers(check_kernels(graph, random), "resample"));
   }

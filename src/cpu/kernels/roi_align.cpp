@@ -128,7 +128,7 @@ class RoiAlignKernel final : public Kernel {
 
 void add_roi_align_kernels(KernelList& kernels, const TargetSet& targets) {
   targets.for_each_simd([&]<Target kTarget>() {
-    kernels.push_back(std::make_unique<RoiAlignKernel>(kTarget, bin_routine<kTarget>()));
+    kernels.push_back(std::make_unique<RoiAlignKernel>(kTarget, bin_routines<kTarget>().f32));
   });
 }
 

@@ -25,13 +25,14 @@ class SamplingTask final : public Task {
   void run(const Frame& frame) const override {
     const Extents& from = call_.inputs[0].pitches;
     const Extents& to = call_.outputs[0].pitches;
+    const int64_t image_bytes = from[0] * static_cast<int64_t>(size_of(call_.inputs[0].dtype));
     frame.team.for_each(tasks_, [&](int64_t task, int /*member*/) {
       const Interval share = piece_of(size_.images * size_.rows, task, tasks_);
       Bin bin{.row_pitch = from[2], .pixel_pitch = from[3], .channels = size_.channels};
       for (int64_t row = share.begin; row < share.end && !frame.stop.is_set(); ++row) {
         const int64_t image = row / size_.rows;
         const int64_t y = row % size_.rows;
-        bin.image = frame.address<float>(call_.inputs[0]) + (image * from[0]);
+        bin.image = frame.address<std::byte>(call_.inputs[0]) + (image * image_bytes);
         float* const first = frame.address<float>(call_.outputs[0]) + (image * to[0]) + (y * to[2]);
         for (int64_t x = 0; x < size_.columns; ++x) {
           bin.output = first + (x * to[3]);
@@ -92,7 +93,10 @@ class ResampleTaps {
   static std::optional<std::string> refusal(const Node& node) {
     const auto* op = node.as<Resample>();
     if (op == nullptr) return kOtherOperator;
-    if (node.inputs[0]->dtype != DType::f32) return "the input is not float32";
+    if (node.inputs[0]->rank() != 4) return "the input is not an image";
+    if (op->antialias && node.inputs[0]->dtype == DType::u8) {
+      return "a wide filter over a photo is faster along one axis at a time";
+    }
     if (node.input(2) != nullptr) return "it crops";
     for (const int axis : {0, 1}) {
       const auto filters = op->filters(node, axis);
@@ -121,10 +125,10 @@ class ResampleTaps {
 template <class Taps>
 class SamplingKernel final : public Kernel {
  public:
-  SamplingKernel(Target target, BinRoutine routine)
+  SamplingKernel(Target target, BinRoutines routines)
       : Kernel(kernel_name(Taps::kName, target), {Layout::channels_last}),
         target_(target),
-        routine_(routine) {}
+        routines_(routines) {}
 
   std::optional<std::string> refusal(const Request& request) const override {
     return Taps::refusal(request.node);
@@ -144,22 +148,23 @@ class SamplingKernel final : public Kernel {
   }
 
   std::unique_ptr<Task> prepare(const Call& call, Context& context) const override {
-    return std::make_unique<SamplingTask<Taps>>(routine_, call,
+    const BinRoutine routine = call.inputs[0].dtype == DType::u8 ? routines_.u8 : routines_.f32;
+    return std::make_unique<SamplingTask<Taps>>(routine, call,
                                                 task_count(cost({*call.node}), context.threads()));
   }
 
  private:
   Target target_;
-  BinRoutine routine_;
+  BinRoutines routines_;
 };
 
 }  // namespace
 
 void add_sampling_kernels(KernelList& kernels, const TargetSet& targets) {
   targets.for_each_simd([&]<Target kTarget>() {
-    kernels.push_back(std::make_unique<SamplingKernel<GridTaps>>(kTarget, bin_routine<kTarget>()));
+    kernels.push_back(std::make_unique<SamplingKernel<GridTaps>>(kTarget, bin_routines<kTarget>()));
     kernels.push_back(
-        std::make_unique<SamplingKernel<ResampleTaps>>(kTarget, bin_routine<kTarget>()));
+        std::make_unique<SamplingKernel<ResampleTaps>>(kTarget, bin_routines<kTarget>()));
   });
 }
 

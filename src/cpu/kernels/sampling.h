@@ -8,8 +8,8 @@ namespace dwell::cpu {
 
 /// One output pixel: a weighted sum over some rows and columns of a channels-last image.
 struct Bin {
-  const float* image;
-  /// In floats.
+  const void* image;
+  /// In elements.
   int64_t row_pitch;
   int64_t pixel_pitch;
   const SampleTap* rows;
@@ -22,8 +22,14 @@ struct Bin {
 
 using BinRoutine = void (*)(const Bin& bin);
 
+/// By the type of the image.
+struct BinRoutines {
+  BinRoutine f32;
+  BinRoutine u8;
+};
+
 template <Target>
-BinRoutine bin_routine();
+BinRoutines bin_routines();
 
 void add_roi_align_kernels(KernelList& kernels, const TargetSet& targets);
 /// For GridSample and Resample.

@@ -4,6 +4,7 @@
 #include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
+#include "ops/nn/resample.h"
 #include "ops/nn/resize.h"
 #include "ops/shape/pad.h"
 #include "ops/shape/slice.h"
@@ -93,11 +94,26 @@ TEST_F(Convolutions, TakeZeroPads) {
 }
 
 TEST_F(Convolutions, OtherPadsOfMatricesBecomeThoseOfImages) {
-  EXPECT_EQ(after({pad_as_images}, {pad(input({5, 3}), {1, 0, 0, 2}, 7)}), "Reshape Pad Reshape");
-  EXPECT_EQ(after({pad_as_images}, {pad(input({2, 5, 3}), {1, 0, 3, 0, 2, -1})}),
+  EXPECT_EQ(after({view_as_images}, {pad(input({5, 3}), {1, 0, 0, 2}, 7)}), "Reshape Pad Reshape");
+  EXPECT_EQ(after({view_as_images}, {pad(input({2, 5, 3}), {1, 0, 3, 0, 2, -1})}),
             "Reshape Pad Reshape");
-  EXPECT_EQ(after({pad_as_images}, {pad(image())}), "Pad");
-  EXPECT_EQ(after({pad_as_images}, {pad(input({5}), {1, 2})}), "Pad");
+  EXPECT_EQ(after({view_as_images}, {pad(image())}), "Pad");
+  EXPECT_EQ(after({view_as_images}, {pad(input({5}), {1, 2})}), "Pad");
+}
+
+TEST_F(Convolutions, FollowAResamplingOfAnyTwoAxesAsOneOfImages) {
+  const auto resampled = [&](const Shape& shape, Shape axes, const Shape& sizes) {
+    Resample op;
+    op.cubic = true;
+    op.resize.filter = Resize::Filter::linear;
+    op.axes = std::move(axes);
+    return after({view_as_images}, {node(op, {input(shape), integers(sizes)})});
+  };
+  EXPECT_EQ(resampled({6, 7, 3}, {1, 0}, {4, 9}), "Reshape Transpose Resample Transpose Reshape");
+  EXPECT_EQ(resampled({3, 6, 7}, {-2, -1}, {4, 9}), "Reshape Resample Reshape");
+  EXPECT_EQ(resampled({2, 6, 7, 3}, {1, 2}, {4, 9}), "Transpose Resample Transpose");
+  EXPECT_EQ(resampled({2, 3, 6, 7}, {2, 3}, {4, 9}), "Resample");
+  EXPECT_EQ(resampled({6, 7, 3}, {0, 1, 2}, {4, 9, 5}), "Resample");
 }
 
 TEST_F(Convolutions, TakeNoOtherPads) {

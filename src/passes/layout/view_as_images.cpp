@@ -1,0 +1,72 @@
+// The kernels that pad and resample take only [N, C, H, W].
+#include <numeric>
+
+#include "ops/nn/resample.h"
+#include "ops/shape/concat.h"
+#include "ops/shape/pad.h"
+#include "ops/shape/reshape.h"
+#include "passes/list.h"
+#include "passes/rewrite.h"
+
+namespace dwell::passes {
+namespace {
+
+constexpr int kImageRank = 4;
+
+/// Runs `op` in place of `node`, on its input with leading axes of one and then in `order`.
+void replace(Graph& graph, Node& node, std::shared_ptr<const Op> op, Value* parameters,
+             const std::vector<int>& order) {
+  Value* x = node.inputs[0];
+  Shape leading(kImageRank - x->rank());
+  std::iota(leading.begin(), leading.end(), 0);
+  const bool turns = !std::ranges::is_sorted(order);
+  if (!leading.empty()) x = add_move(graph, Reshape(Reshape::Rule::unsqueeze, leading), {x}, node);
+  if (turns) x = add_move(graph, Transpose(order), {x}, node);
+  x = add_twin(graph, node, std::move(op), {x, parameters});
+  if (turns) x = add_move(graph, Transpose(inverse(order)), {x}, node);
+  if (!leading.empty()) x = add_move(graph, Reshape(Reshape::Rule::squeeze, leading), {x}, node);
+  node.sources.clear();
+  supersede(graph, node, x);
+}
+
+void convert_pad(Graph& graph, Node& node) {
+  const int rank = node.inputs[0]->rank();
+  Value* pads = node.inputs[1];
+  if (rank == kImageRank || pads->dtype != DType::i64 || pads->shape != Shape{2 * int64_t{rank}})
+    return;
+  Value* zeros = add_integers(graph, Shape(kImageRank - rank));
+  const auto part = [&](int64_t begin) {
+    return add_move(graph, Slice(),
+                    {pads, add_integers(graph, {begin}), add_integers(graph, {begin + rank})},
+                    node);
+  };
+  Value* longer = add_move(graph, Concat(0), {zeros, part(0), zeros, part(rank)}, node);
+  replace(graph, node, node.op, longer, {0, 1, 2, 3});
+}
+
+void convert_resample(Graph& graph, Node& node) {
+  Resample op = *node.as<Resample>();
+  const int rank = node.inputs[0]->rank();
+  if (op.axes.size() != 2 || node.input(2) != nullptr) return;
+  for (int64_t& axis : op.axes) axis = normalize_axis(axis, rank) + kImageRank - rank;
+  std::vector<int> order = {0, 1, 2, 3};
+  std::ranges::stable_partition(order,
+                                [&](int axis) { return std::ranges::count(op.axes, axis) == 0; });
+  if (rank == kImageRank && std::ranges::is_sorted(order)) return;
+  for (int64_t& axis : op.axes) axis = inverse(order)[axis];
+  replace(graph, node, std::make_shared<const Resample>(op), node.inputs[1], order);
+}
+
+}  // namespace
+
+void view_as_images(Graph& graph) {
+  for (Node* node : graph.snapshot()) {
+    if (node->as<Pad>() == nullptr && node->as<Resample>() == nullptr) continue;
+    const Value& x = *node->inputs[0];
+    // A list is most likely one of sizes, whose elements later nodes follow.
+    if (x.rank() < 2 || x.rank() > kImageRank || !is_per_tensor(x)) continue;
+    (node->as<Pad>() != nullptr ? convert_pad : convert_resample)(graph, *node);
+  }
+}
+
+}  // namespace dwell::passes
