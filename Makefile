@@ -26,10 +26,10 @@ GPUS ?= cuda opencl
 SWEEP ?= build/sweep
 BIN := $(abspath $(VENV))/bin
 
-BUILD_PACKAGES := ccache cmake g++ libcli11-dev libexif-dev libflatbuffers-dev \
+BUILD_PACKAGES := ccache cmake fonts-dejavu-core g++ libcli11-dev libexif-dev libflatbuffers-dev \
 	flatbuffers-compiler libjpeg-dev libminizip-dev libpng-dev libprotozero-dev libpugixml-dev \
-	libstb-dev libtiff-dev libwebp-dev ninja-build nlohmann-json3-dev opencl-headers pkgconf \
-	python3-dev python3-venv
+	libstb-dev libtiff-dev libwebp-dev libyaml-dev ninja-build nlohmann-json3-dev opencl-headers \
+	pkgconf python3-dev python3-venv
 TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 libgmock-dev \
 	libgtest-dev ocl-icd-libopencl1 oclgrind pocl-opencl-icd
 FUZZ_PACKAGES := libclang-rt-22-dev llvm-22

@@ -20,12 +20,24 @@ string(CONFIGURE "${page}" page @ONLY)
 file(CONFIGURE OUTPUT page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/page.css page/page.js page/page.html)
 
+# The font of `run --draw` becomes an array, so that the program needs no file.
+find_file(DWELL_FONT DejaVuSans.ttf PATHS /usr/share/fonts
+          PATH_SUFFIXES truetype/dejavu dejavu-sans-fonts dejavu TTF REQUIRED)
+set(font_source ${CMAKE_CURRENT_BINARY_DIR}/font_file.cpp)
+if(${DWELL_FONT} IS_NEWER_THAN ${font_source})
+  file(READ ${DWELL_FONT} font HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," font "${font}")
+  file(WRITE ${font_source} "extern const unsigned char dwell_font_file[] = {${font}};\n")
+endif()
+add_library(dwell_font OBJECT ${font_source})
+set_target_properties(dwell_font PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(dwell_cli ${sources})
 set_target_properties(dwell_cli PROPERTIES OUTPUT_NAME dwell)
 target_include_directories(dwell_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(dwell_cli PRIVATE DWELL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dwell_cli PRIVATE dwell::dwell CLI11::CLI11 nlohmann_json::nlohmann_json
+target_link_libraries(dwell_cli PRIVATE dwell::dwell dwell_font CLI11::CLI11 nlohmann_json::nlohmann_json
                                         JPEG::JPEG PNG::PNG PkgConfig::exif PkgConfig::webp ${tiff_library})
 target_include_directories(dwell_cli SYSTEM PRIVATE ${stb_headers} ${tiff_INCLUDE_DIRS})
 if(tiff_library MATCHES "\\.a$")

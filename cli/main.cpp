@@ -57,35 +57,74 @@ void add_shapes(CLI::App* command, std::vector<std::string>& shapes) {
       ->allow_extra_args(false);
 }
 
-void add_pixels(CLI::App* command, PreprocessOptions& pixels) {
+/// What these flags leave open comes from the model's file, or else from the decoder's family.
+void add_pixels(CLI::App* command, TaskOptions& pixels) {
+  command->add_option("--decoder", pixels.decoder, "What the outputs are, if the file does not say")
+      ->check(CLI::IsMember(decoders()));
   command->add_option("--fit", pixels.fit, "How a photo of other proportions fills the input")
-      ->check(CLI::IsMember({"stretch", "crop", "letterbox"}))
-      ->capture_default_str();
+      ->check(CLI::IsMember({"stretch", "crop", "letterbox", "corner"}));
   command->add_option("--filter", pixels.filter, "Whose bilinear filter resizes it")
-      ->check(CLI::IsMember({"pillow", "opencv"}))
-      ->capture_default_str();
+      ->check(CLI::IsMember({"pillow", "opencv"}));
+  command->add_option("--pad", pixels.pad, "The colour of a letterbox's bars: GREY or R,G,B")
+      ->delimiter(',')
+      ->check(CLI::Range(0, 255))
+      ->allow_extra_args(false);
+  command->add_option("--size", pixels.size, "For an input with free sides: HEIGHTxWIDTH")
+      ->delimiter('x')
+      ->check(positive().description(""))
+      ->allow_extra_args(false);
   command->add_option("--mean", pixels.mean, "Subtracted from 0-255 pixels: M or M,M,M")
       ->delimiter(',')
       ->allow_extra_args(false);
   command->add_option("--std", pixels.std, "Divides the result: S or S,S,S. 1 keeps raw pixels")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_flag("--bgr", pixels.bgr, "Feed channels as blue, green, red");
+  command->add_flag("--bgr,!--rgb", pixels.bgr,
+                    "Feed channels as blue, green, red, or the reverse");
   command->callback([&pixels] {
     check_per_channel("--mean", pixels.mean);
     check_per_channel("--std", pixels.std);
+    if (pixels.pad.size() == 2 || pixels.pad.size() > 3)
+      throw UsageError("--pad takes one value or three");
+    if (pixels.size.size() == 1) pixels.size.push_back(pixels.size.front());
+    if (pixels.size.size() > 2) throw UsageError("--size takes a height and a width");
   });
 }
 
-CLI::App* add_run(CLI::App& app, RunArguments& options) {
-  CLI::App* command = add_command(app, "run", "Run a model on photos or arrays", options.model);
-  command->add_option("INPUT", options.inputs, kInputKinds + " files, or folders of them")
-      ->required();
-  command->add_option("--labels", options.labels, "A file with one class name per line");
-  command->add_option("--top", options.top, "How many classes to print")
+void add_decoding(CLI::App* command, TaskOptions& task) {
+  command->add_option("--top", task.top, "How many classes to print")
       ->check(positive())
       ->capture_default_str();
-  add_pixels(command, options.pixels);
+  command->add_option("--score", task.score, "The score that a box needs")
+      ->check(CLI::Range(0.0, 1.0));
+  command->add_option("--overlap", task.overlap, "The IoU above which the weaker box is dropped")
+      ->check(CLI::Range(0.0, 1.0));
+  command->add_option("--max-boxes", task.max_boxes, "How many boxes to keep at most")
+      ->check(positive())
+      ->capture_default_str();
+  command
+      ->add_option("--keypoints", task.keypoints,
+                   "How many an object has, if the file does not say")
+      ->check(positive());
+}
+
+CLI::App* add_run(CLI::App& app, RunArguments& options) {
+  CLI::App* command =
+      add_command(app, "run", "Run a model on photos, arrays or video", options.model);
+  command
+      ->add_option("INPUT", options.inputs,
+                   kInputKinds + " files, folders of them, or Y4M video, which - reads from a pipe")
+      ->required();
+  command->add_flag("-r,--recursive", options.is_recursive, "Also read the folders within folders");
+  command->add_option("--input", options.fixed_inputs, "NAME=FILE feeds that input in every run")
+      ->allow_extra_args(false);
+  command->add_option("--labels", options.labels, "A file with one class name per line");
+  add_pixels(command, options.task);
+  add_decoding(command, options.task);
+  command->add_option("--matrix", options.matrix, "The video's colour matrix. Default: bt601")
+      ->check(CLI::IsMember({"bt601", "bt709", "bt2020"}));
+  command->add_option("--range", options.range, "The video's range, in place of its header's")
+      ->check(CLI::IsMember({"limited", "full"}));
   command->add_option("--out", options.out, "A folder that receives each output as .npy");
   command->add_option("--draw", options.draw, "A folder that receives each photo, marked up");
   return command;

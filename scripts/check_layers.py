@@ -18,7 +18,7 @@ RANKS = {
     "gpu": 7,
     "runtime": 8,
     "inspect": 9,
-    "vision": 9,
+    "vision": 10,
 }
 FRONTS = ("cli", "python")
 # All that they may include from src.

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
-#include "commands/scene.h"
 #include "data/files.h"
 #include "data/npy.h"
 #include "dwell/error.h"
@@ -17,41 +16,33 @@ namespace {
 
 namespace fs = std::filesystem;
 
-OutputSummary summarize(const RealOutput& output, const Tensor& tensor, const std::string& name) {
-  OutputSummary summary{.name = name, .dtype = tensor.dtype(), .shape = tensor.shape()};
-  for (const double value : output.values) {
+/// An output that is all NaN is an error. Some NaN gets a note, as classes and boxes would hide it.
+OutputSummary summarize(const Tensor& tensor, const TensorInfo& info, std::string& note) {
+  OutputSummary summary{.name = info.name, .dtype = tensor.dtype(), .shape = tensor.shape()};
+  size_t nans = 0;
+  for (const double value : real_values(tensor, info.quantization)) {
     summary.min = std::fmin(summary.min, value);
     summary.max = std::fmax(summary.max, value);
     summary.mean += value;
+    nans += std::isnan(value) ? 1 : 0;
   }
-  summary.mean /= static_cast<double>(output.values.size());
+  summary.mean /= static_cast<double>(tensor.size());
+  if (nans == 0) return summary;
+  const std::string what = "output '" + printable(info.name) + "'";
+  if (nans == tensor.size()) throw InputError(what + " is all NaN");
+  add_note(note, what + " has " + counted(nans, "NaN"));
   return summary;
 }
 
-/// An output that is all NaN is an error. Some NaN gets a note, as classes and boxes would hide it.
-void check_numbers(const RealOutput& output, const std::string& name, std::string& note) {
-  const auto is_nan = [](double value) { return std::isnan(value); };
-  const size_t count = std::ranges::count_if(output.values, is_nan);
-  if (count == 0) return;
-  const std::string what = "output '" + printable(name) + "'";
-  if (count == output.values.size()) throw InputError(what + " is all NaN");
-  if (!note.empty()) note += "; ";
-  note += what + " has " + counted(count, "NaN");
-}
-
-/// Whether the outputs are a single vector of two or more scores.
-bool is_classification(std::span<const Tensor> outputs) {
-  if (outputs.size() != 1 || outputs.front().size() < 2) return false;
-  return std::ranges::count_if(outputs.front().shape(), [](int64_t size) { return size > 1; }) == 1;
+bool is_decoded(const Answer& answer) {
+  return !answer.top.empty() || answer.boxes || answer.class_map || answer.embedding;
 }
 
 }  // namespace
 
-Answers::Answers(const RunArguments& options, const Model& model)
-    : options_(options),
-      model_(model),
-      labels_(options.labels.empty() ? Labels(model.metadata().labels)
-                                     : Labels::read(options.labels)) {
+Answers::Answers(const RunArguments& options, const Model& model, const vision::Recipe& recipe)
+    : options_(options), model_(model), decoding_(model, recipe) {
+  if (recipe.is_named) naming(options.model.path, [&] { decoding_.check_shapes(); });
   if (!options.out.empty()) fs::create_directories(options.out);
   if (!options.draw.empty()) fs::create_directories(options.draw);
 }
@@ -62,40 +53,32 @@ void Answers::protect(const fs::path& input) {
   inputs_.insert(fs::canonical(input, missing).string());
 }
 
-Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
-                          const std::optional<Framing>& framing, std::span<const Tensor> outputs) {
-  Result result{.input = input};
-  std::vector<RealOutput> reals;
-  for (size_t index = 0; index < outputs.size(); ++index) {
-    const TensorInfo& info = model_.outputs()[index];
-    reals.emplace_back(outputs[index], info);
-    check_numbers(reals.back(), info.name, result.note);
-    result.outputs.push_back(summarize(reals.back(), outputs[index], info.name));
-  }
-  if (framing) result.boxes = find_boxes(reals, *framing);
-  if (result.boxes) {
-    const Labels labels = labels_.for_detector(!is_post_process(reals, *framing));
-    for (Box& box : *result.boxes) box.kind.label = labels.of(box.kind.index);
-  } else if (is_classification(outputs)) {
-    result.top = top_classes(reals.front().values);
-  }
+Result Answers::interpret(Outcome outcome) {
+  Result result{.input = outcome.input, .frame = outcome.frame};
+  const std::vector<Tensor>& outputs = outcome.outputs;
+  const auto summarize_all = [&] {
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      result.outputs.push_back(summarize(outputs[index], model_.outputs()[index], result.note));
+    }
+  };
+  // A summary takes longer than decoding does, so video goes without where it can.
+  if (!outcome.frame) summarize_all();
+  result.answer = decode(outcome, result.note);
+  if (outcome.frame && (!is_decoded(result.answer) || !options_.out.empty())) summarize_all();
   if (options_.out.empty() && options_.draw.empty()) return result;
 
-  const std::string stem = unused_stem(input);
+  const std::string stem = stem_for(outcome);
   if (!options_.draw.empty()) {
-    if (!photo) throw InputError("--draw needs a photo, not an array");
-    const auto is_labelled = [&](size_t classes) { return labels_.fitted_to(classes).has_value(); };
-    if (result.boxes) {
-      draw_boxes(*photo, *result.boxes);
-    } else if (const std::optional<ClassMap> map = find_class_map(reals, *framing, is_labelled)) {
-      draw_overlay(*photo, *map, *framing);
-    } else {
+    if (!outcome.photo) throw InputError("--draw needs a photo, not an array");
+    if (!result.answer.boxes && !result.answer.class_map) {
       throw InputError(
-          "--draw finds no boxes, mask or class map that it is sure of among the model's "
-          "outputs; if one has a score for each class, name the classes with --labels");
+          "--draw finds no boxes, mask or class map that it is sure of among the model's outputs; "
+          "say what they are with --decoder, or name the classes of a map with --labels" +
+          (result.note.empty() ? "" : "\n" + result.note));
     }
+    draw(*outcome.photo, result.answer);
     result.picture = options_.draw / (stem + ".drawn.png");
-    save(result.picture, encode_png(*photo));
+    save(result.picture, encode_png(*outcome.photo));
   }
   // Outputs go by number, because a name from the model could lead out of the folder.
   for (size_t index = 0; index < outputs.size() && !options_.out.empty(); ++index) {
@@ -105,28 +88,18 @@ Result Answers::interpret(const fs::path& input, std::optional<Image> photo,
   return result;
 }
 
-std::vector<ClassScore> Answers::top_classes(const std::vector<double>& scores) const {
-  if (std::ranges::none_of(scores, [](double score) { return std::isfinite(score); })) {
-    throw InputError("the scores are all infinite or NaN");
+Answer Answers::decode(const Outcome& outcome, std::string& note) {
+  try {
+    return decoding_.decode(outcome.outputs, outcome.framing ? &*outcome.framing : nullptr);
+  } catch (const vision::DecoderNeeded& doubt) {
+    if (!doubt.is_likely_decodable) return {};
+    const std::string request = doubt.what() + std::string(". Name one with --decoder");
+    const TaskOptions& task = options_.task;
+    // These flags ask for an answer, and a summary is none.
+    if (task.score || task.overlap) throw InputError(request);
+    if (!std::exchange(has_asked_for_decoder_, true)) add_note(note, request);
+    return {};
   }
-  const std::optional<Labels> labels = labels_.fitted_to(scores.size());
-  if (!labels && !options_.labels.empty()) {
-    throw InputError("the model scores " + std::to_string(scores.size()) + " classes, but " +
-                     options_.labels.string() + " names " + std::to_string(labels_.size()) +
-                     "; look for a missing or extra line, or a missing background");
-  }
-  std::vector<size_t> order(scores.size());
-  std::iota(order.begin(), order.end(), size_t{0});
-  const auto last = order.begin() + std::min<int64_t>(options_.top, std::ssize(order));
-  std::ranges::partial_sort(order, last, {}, [&](size_t index) {
-    return std::pair(std::isnan(scores[index]) ? HUGE_VAL : -scores[index], index);
-  });
-
-  std::vector<ClassScore> top;
-  for (const size_t index : std::span(order.begin(), last)) {
-    top.push_back({index, labels ? labels->of(index) : std::nullopt, scores[index]});
-  }
-  return top;
 }
 
 void Answers::save(const fs::path& path, std::string_view bytes) const {
@@ -137,12 +110,17 @@ void Answers::save(const fs::path& path, std::string_view bytes) const {
   replace_file(path, bytes);
 }
 
-std::string Answers::unused_stem(const fs::path& input) {
-  std::string stem = input.stem();
-  for (int copy = 2; !stems_.insert(stem).second; ++copy) {
-    stem = input.stem().string() + "-" + std::to_string(copy);
+std::string Answers::stem_for(const Outcome& outcome) {
+  if (outcome.frame.value_or(0) == 0) {
+    const std::string name = outcome.input == "-" ? "frame" : outcome.input.stem().string();
+    stem_ = name;
+    for (int copy = 2; !stems_.insert(stem_).second; ++copy)
+      stem_ = name + "-" + std::to_string(copy);
   }
-  return stem;
+  if (!outcome.frame) return stem_;
+  constexpr size_t kDigits = 6;
+  const std::string number = std::to_string(*outcome.frame);
+  return stem_ + "." + std::string(kDigits - std::min(number.size(), kDigits), '0') + number;
 }
 
 }  // namespace dwell::cli

@@ -5,34 +5,48 @@
 #include <string>
 
 #include "commands/commands.h"
-#include "commands/input.h"
-#include "data/labels.h"
+#include "data/image.h"
 #include "report/report.h"
+#include "vision/task/decoding.h"
 
 namespace dwell::cli {
 
-/// What `dwell run` makes of a model's outputs, and the files that it writes.
+/// One image's or array's run.
+struct Outcome {
+  std::filesystem::path input;
+  /// Counted from 0, if the input is a video.
+  std::optional<int64_t> frame;
+  std::vector<Tensor> outputs;
+  /// Unless the input is no image.
+  std::optional<Framing> framing;
+  /// Only if it is to be drawn on.
+  std::optional<Image> photo;
+};
+
+/// What `dwell run` reports of a model's outputs, and the files that it writes.
 class Answers {
  public:
-  /// Both must outlive it.
-  Answers(const RunArguments& options, const Model& model);
+  /// The options and the recipe must outlive it.
+  Answers(const RunArguments& options, const Model& model, const vision::Recipe& recipe);
 
   /// No answer will be saved over this file.
   void protect(const std::filesystem::path& input);
-  Result interpret(const std::filesystem::path& input, std::optional<Image> photo,
-                   const std::optional<Framing>& framing, std::span<const Tensor> outputs);
+  Result interpret(Outcome outcome);
 
  private:
-  std::vector<ClassScore> top_classes(const std::vector<double>& scores) const;
+  Answer decode(const Outcome& outcome, std::string& note);
   void save(const std::filesystem::path& path, std::string_view bytes) const;
-  std::string unused_stem(const std::filesystem::path& input);
+  std::string stem_for(const Outcome& outcome);
 
   const RunArguments& options_;
-  const Model& model_;
-  Labels labels_;
+  Model model_;
+  vision::Decoding decoding_;
+  bool has_asked_for_decoder_ = false;
   /// Their real paths.
   std::set<std::string> inputs_;
   std::set<std::string> stems_;
+  /// That of the latest file or video.
+  std::string stem_;
 };
 
 }  // namespace dwell::cli

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dwell/model.h"
-#include "dwell/preprocess.h"
+#include "dwell/task.h"
 #include "report/report.h"
 
 namespace dwell::cli {
@@ -28,9 +28,14 @@ struct ModelArguments {
 struct RunArguments {
   ModelArguments model;
   std::vector<std::string> inputs;
-  PreprocessOptions pixels;
+  bool is_recursive = false;
+  /// Each is NAME=FILE.
+  std::vector<std::string> fixed_inputs;
+  TaskOptions task;
   std::filesystem::path labels;
-  int top = 5;
+  /// Of video. Empty if they are not given.
+  std::string matrix;
+  std::string range;
   std::filesystem::path out;
   std::filesystem::path draw;
 };
@@ -51,7 +56,8 @@ struct CompareArguments {
   ModelArguments model;
   /// One per input of the model.
   std::vector<std::string> inputs;
-  PreprocessOptions pixels;
+  /// Only those of preprocessing.
+  TaskOptions pixels;
   /// A device or a folder.
   std::string against = "reference";
   std::optional<double> tolerance;

@@ -20,24 +20,16 @@ constexpr double kFloatTolerance = 1e-3;
 /// For results that are rounded differently on the two sides.
 constexpr double kRoundedTolerance = 5e-2;
 
-template <class Work>
-auto naming(const fs::path& path, const Work& work) {
-  try {
-    return work();
-  } catch (const InputError& error) {
-    throw InputError(path.string() + ": " + error.what());
-  }
-}
-
 std::vector<Tensor> read_inputs(const CompareArguments& options, const Model& model) {
   if (options.inputs.size() != model.inputs().size()) {
     throw InputError(options.model.path.string() + ": give one INPUT for each of the model's " +
                      std::to_string(model.inputs().size()));
   }
+  const vision::Recipe recipe(model, options.pixels);
+  const InputReader reader(model, recipe);
   std::vector<Tensor> tensors;
   for (const std::string& path : options.inputs) {
-    Input input =
-        naming(path, [&] { return read_input(path, model, tensors.size(), options.pixels); });
+    Input input = naming(path, [&] { return reader.read(path, tensors.size()); });
     if (!input.note.empty()) complain(path + ": note: " + input.note);
     tensors.push_back(std::move(input.tensor));
   }

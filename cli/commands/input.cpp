@@ -1,124 +1,114 @@
 #include "commands/input.h"
 
-#include <algorithm>
-#include <cmath>
-#include <ranges>
-
 #include "data/files.h"
 #include "data/npy.h"
+#include "data/npz.h"
 #include "dwell/error.h"
 #include "inspect/real_values.h"
 #include "report/terminal.h"
 
 namespace dwell::cli {
-namespace {
 
-/// Feature pyramids halve an image five times, and their levels must line up again.
-constexpr int kPyramidStride = 32;
-
-bool is_named(const Dimension& dimension) { return std::holds_alternative<std::string>(dimension); }
-
-bool accepts(const Model& model, const Shape& shape) {
+void rethrow_with_flags(const vision::Recipe& recipe) {
   try {
-    model.explain({{model.inputs().front().name, shape}});
-    return true;
-  } catch (const InputError&) {
-    return false;
+    throw;
+  } catch (const vision::StatisticsNeeded& error) {
+    throw vision::NormalizationError(
+        error.what() +
+        std::string(
+            ". Give what it was trained on:\n"
+            "  0 to 1                 --std 255\n"
+            "  -1 to 1                --mean 127.5 --std 127.5\n"
+            "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
+            "  raw pixels, 0 to 255   --mean 0 --std 1\n"
+            "For a YOLO or a DETR, --decoder is enough."));
+  } catch (const vision::NormalizationError& error) {
+    throw vision::NormalizationError((recipe.has_given_statistics ? "" : "without ") +
+                                     std::string("--mean and --std: ") + error.what());
   }
 }
 
-Shape with_rounded_sides(const TensorInfo& input, const Framing& framing) {
-  Shape shape = framing.shape;
-  for (const Side& side : {framing.down, framing.across}) {
-    if (!is_named(input.shape[side.axis])) continue;
-    const int64_t strides = (side.size + kPyramidStride / 2) / kPyramidStride;
-    shape[side.axis] = kPyramidStride * std::max<int64_t>(strides, 1);
-  }
-  return shape;
-}
-
-bool has_statistics(const PreprocessOptions& pixels) {
-  return !pixels.mean.empty() || !pixels.std.empty();
-}
-
-/// Bytes span the range of pixels, and plain integers can hold nothing finer.
-bool takes_pixels(const TensorInfo& input) {
-  if (input.dtype == DType::u8 || input.dtype == DType::i8) return true;
-  return !input.quantization && (input.dtype == DType::i32 || input.dtype == DType::i64);
-}
-
-Tensor normalized(const Image& photo, const Metadata& metadata, const TensorInfo& target,
-                  PreprocessOptions pixels) {
-  const bool is_users = has_statistics(pixels);
-  if (!is_users) {
-    pixels.mean.assign(metadata.mean.begin(), metadata.mean.end());
-    pixels.std.assign(metadata.std.begin(), metadata.std.end());
-  }
-  if (!has_statistics(pixels) && !takes_pixels(target)) {
-    throw NormalizationError(
-        "the model's file does not say how to normalise pixels for input '" +
-        printable(target.name) +
-        "'. Give what it was trained on:\n"
-        "  0 to 1                 --std 255\n"
-        "  -1 to 1                --mean 127.5 --std 127.5\n"
-        "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
-        "  raw pixels, 0 to 255   --mean 0 --std 1");
-  }
-  try {
-    return preprocess({photo.pixels.get(), photo.height, photo.width}, target, pixels);
-  } catch (const InputError& error) {
-    // The sizes have been checked, so the cause lies in the options.
-    const char* const origin = is_users ? "--mean and --std: " : "without --mean and --std: ";
-    throw NormalizationError(origin + std::string(error.what()));
-  }
-}
-
-Input from_photo(Image photo, const Model& model, TensorInfo target,
-                 const PreprocessOptions& pixels) {
-  Input input;
-  Framing framing(target, photo.height, photo.width, pixels.fit);
-  if (has_free_sides(target) && model.inputs().size() == 1 && !accepts(model, framing.shape)) {
-    const Shape rounded = with_rounded_sides(target, framing);
-    if (accepts(model, rounded)) {
-      input.note = "the model cannot take " + shape_text(framing.shape) + ", so resizing to " +
-                   shape_text(rounded);
-      target.shape.assign(rounded.begin(), rounded.end());
-      framing = Framing(target, photo.height, photo.width, pixels.fit);
+InputReader::InputReader(const Model& model, const vision::Recipe& recipe)
+    : model_(model), recipe_(recipe), feeds_(model.inputs().size()) {
+  for (size_t index = 0; index < feeds_.size(); ++index) {
+    try {
+      feeds_[index].feeding = std::make_unique<vision::Feeding>(model, index, recipe);
+    } catch (const InputError&) {
+      feeds_[index].refusal = std::current_exception();
     }
   }
-  input.tensor = normalized(photo, model.metadata(), target, pixels);
-  input.photo = std::move(photo);
-  input.framing = std::move(framing);
-  return input;
 }
 
-Input from_array(Tensor array, const TensorInfo& target) {
-  if (array.dtype() != DType::f64 || target.dtype != DType::f32) return {std::move(array)};
-  Tensor narrowed(DType::f32, array.shape());
-  store_real_values(real_values(array, std::nullopt), std::nullopt, narrowed);
-  return {.tensor = std::move(narrowed), .note = "converting float64 to float32"};
-}
-
-}  // namespace
-
-bool has_free_sides(const TensorInfo& input) {
-  return std::ranges::any_of(std::views::reverse(input.shape) | std::views::take(3), is_named);
-}
-
-Input read_input(const std::filesystem::path& path, const Model& model, size_t index,
-                 const PreprocessOptions& pixels) {
+Input InputReader::read(const std::filesystem::path& path, size_t index) const {
   const std::string bytes = read_file(path);
-  const TensorInfo& target = model.inputs()[index];
-  if (std::optional<Image> photo = decode_image(bytes)) {
-    return from_photo(std::move(*photo), model, target, pixels);
-  }
+  if (std::optional<Image> photo = decode_image(bytes)) return from_photo(std::move(*photo), index);
+  if (is_npz(bytes)) return std::move(from_archive(bytes, {&index, 1}).front());
   if (!is_npy(bytes)) throw InputError("not a " + kInputKinds + " file");
-  Input input = from_array(decode_npy(bytes), target);
-  if (has_statistics(pixels) || pixels.bgr) {
-    if (!input.note.empty()) input.note += "; ";
-    input.note += "mean, std and channel order apply to photos, not to arrays";
+  return from_array(decode_npy(bytes), index);
+}
+
+std::vector<Input> InputReader::read_archive(const std::filesystem::path& path,
+                                             std::span<const size_t> indices) const {
+  return from_archive(read_file(path), indices);
+}
+
+Input InputReader::from_photo(Image photo, size_t index) const {
+  try {
+    if (feeds_[index].refusal) std::rethrow_exception(feeds_[index].refusal);
+  } catch (const vision::NormalizationError&) {
+    rethrow_with_flags(recipe_);
+  }
+  const vision::Feeding& feeding = *feeds_[index].feeding;
+  const Frame frame{photo.pixels.get(), photo.height, photo.width};
+  const std::vector framings(feeding.fewest_images(), feeding.place(Crop(frame)));
+  Input input{.tensor = feeding.make_input(vision::Pixels(frame), framings),
+              .photo = std::move(photo),
+              .framing = framings.front()};
+  const Shape unrounded = feeding.unrounded_shape(Crop(frame));
+  if (recipe_.pixels.size.empty() && unrounded != input.framing->shape) {
+    input.note = "the model cannot take " + shape_text(unrounded) + ", so resizing to " +
+                 shape_text(input.framing->shape);
   }
   return input;
+}
+
+Input InputReader::from_array(Tensor array, size_t index) const {
+  Input input{std::move(array)};
+  if (input.tensor.dtype() == DType::f64 && model_.inputs()[index].dtype == DType::f32) {
+    Tensor narrowed(DType::f32, input.tensor.shape());
+    store_real_values(real_values(input.tensor, std::nullopt), std::nullopt, narrowed);
+    input = {.tensor = std::move(narrowed), .note = "converting float64 to float32"};
+  }
+  const bool is_alone = model_.inputs().size() == 1;
+  if (is_alone && (recipe_.has_given_statistics || (recipe_.pixels.bgr && !recipe_.is_named))) {
+    add_note(input.note, "mean, std and channel order apply to photos, not to arrays");
+  }
+  return input;
+}
+
+std::vector<Input> InputReader::from_archive(std::string_view bytes,
+                                             std::span<const size_t> indices) const {
+  const std::map<std::string, Tensor> arrays = decode_npz(bytes);
+  std::vector<Input> inputs;
+  for (const size_t index : indices) {
+    const std::string& name = model_.inputs()[index].name;
+    auto found = arrays.find(name);
+    // NumPy numbers the arrays that it is given without names.
+    if (found == arrays.end() && arrays.size() == indices.size()) {
+      found =
+          arrays.size() == 1 ? arrays.begin() : arrays.find("arr_" + std::to_string(inputs.size()));
+    }
+    if (found == arrays.end()) {
+      throw InputError("there is no array for input '" + printable(name) + "' among its " +
+                       counted(arrays.size(), "array") + ", such as '" +
+                       printable(arrays.begin()->first) + "'");
+    }
+    inputs.push_back(from_array(found->second, index));
+  }
+  if (arrays.size() > indices.size()) {
+    add_note(inputs.front().note, "skipped " + counted(arrays.size() - indices.size(), "array"));
+  }
+  return inputs;
 }
 
 }  // namespace dwell::cli

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <exception>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "data/image.h"
-#include "dwell/error.h"
-#include "dwell/preprocess.h"
-#include "vision/framing.h"
+#include "vision/task/feeding.h"
 
 namespace dwell::cli {
 
@@ -20,17 +21,36 @@ struct Input {
   std::string note;
 };
 
-/// The mean and std are missing or do not suit the model, whatever the photo.
-class NormalizationError : public InputError {
+/// Turns files into a model's inputs. Any thread may call it.
+class InputReader {
  public:
-  using InputError::InputError;
+  /// Both must outlive it.
+  InputReader(const Model& model, const vision::Recipe& recipe);
+
+  /// Reads a photo, a .npy file or a .npz file, known by its contents, as one input. Throws
+  /// `vision::NormalizationError` if no photo could be read for it.
+  Input read(const std::filesystem::path& path, size_t index) const;
+  /// Reads a .npz file with an array for each of these inputs.
+  std::vector<Input> read_archive(const std::filesystem::path& path,
+                                  std::span<const size_t> indices) const;
+
+ private:
+  /// Arrays can feed an input that photos cannot, so the reason waits for a photo.
+  struct PhotoFeed {
+    std::unique_ptr<vision::Feeding> feeding;
+    std::exception_ptr refusal;
+  };
+
+  Input from_photo(Image photo, size_t index) const;
+  Input from_array(Tensor array, size_t index) const;
+  std::vector<Input> from_archive(std::string_view bytes, std::span<const size_t> indices) const;
+
+  const Model& model_;
+  const vision::Recipe& recipe_;
+  std::vector<PhotoFeed> feeds_;
 };
 
-bool has_free_sides(const TensorInfo& input);
-
-/// Reads a photo or a .npy file, known by its contents, as one input of `model`. The model's own
-/// mean and std serve if `pixels` has neither.
-Input read_input(const std::filesystem::path& path, const Model& model, size_t index,
-                 const PreprocessOptions& pixels);
+/// Rethrows the `vision::NormalizationError` that is being handled, with the flags that settle it.
+[[noreturn]] void rethrow_with_flags(const vision::Recipe& recipe);
 
 }  // namespace dwell::cli

@@ -16,16 +16,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kInputExtensions = std::to_array<std::string_view>(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".png", ".webp", ".bmp", ".tif", ".tiff", ".npy"});
+constexpr auto kInputExtensions =
+    std::to_array<std::string_view>({".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".png", ".webp",
+                                     ".bmp", ".tif", ".tiff", ".npy", ".npz"});
+
+bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
 
 bool is_input(const fs::directory_entry& entry) {
-  std::string extension = entry.path().extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   // A link that leads nowhere is reported when it is read. A pipe would wait for ever.
   std::error_code ignored;
-  return !entry.is_other(ignored) && !entry.path().filename().string().starts_with('.') &&
-         std::ranges::count(kInputExtensions, extension) > 0;
+  return !entry.is_other(ignored) && !is_hidden(entry.path()) &&
+         std::ranges::count(kInputExtensions, lower_case_suffix(entry.path())) > 0;
 }
 
 bool write_bytes(const fs::path& path, const char* mode, std::string_view bytes) {
@@ -59,6 +60,12 @@ std::string read_file(const fs::path& path, size_t most_bytes) {
   return bytes;
 }
 
+std::string lower_case_suffix(const fs::path& path) {
+  std::string suffix = path.extension();
+  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return suffix;
+}
+
 void replace_file(const fs::path& path, std::string_view bytes) {
   // Processes in different containers may share a folder and a process id.
   const fs::path draft =
@@ -78,16 +85,23 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
-Listing list_inputs(const fs::path& path) {
+Listing list_inputs(const fs::path& path, bool is_recursive) {
   if (!fs::is_directory(path)) return {.files = {path}};
   Listing listing;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
-    if (std::error_code ignored; entry.is_directory(ignored)) {
-      ++listing.subfolders;
-    } else if (is_input(entry)) {
-      listing.files.push_back(entry.path());
-    } else {
-      ++listing.other_files;
+  for (std::vector<fs::path> folders = {path}; !folders.empty();) {
+    const fs::directory_iterator entries(folders.back());
+    folders.pop_back();
+    for (const fs::directory_entry& entry : entries) {
+      if (std::error_code ignored; entry.is_directory(ignored)) {
+        // A link could lead in a circle.
+        const bool enters = is_recursive && !entry.is_symlink(ignored) && !is_hidden(entry.path());
+        if (enters) folders.push_back(entry.path());
+        listing.subfolders += enters ? 0 : 1;
+      } else if (is_input(entry)) {
+        listing.files.push_back(entry.path());
+      } else {
+        ++listing.other_files;
+      }
     }
   }
   std::ranges::sort(listing.files);

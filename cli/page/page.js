@@ -46,6 +46,82 @@ function drawTotals() {
   }
 }
 
+const msOf = (some) => sum(some, (step) => step.ms);
+const shareOf = (some) => msOf(some) / (totalMs || 1);
+const shareText = (some) => `${(100 * shareOf(some)).toFixed(shareOf(some) < 0.1 ? 1 : 0)}%`;
+const slowestFirst = (some) => [...some].sort((a, b) => b.ms - a.ms);
+const stepLink = (step) => Object.assign(make("a", "", `step ${steps.indexOf(step)}`),
+  { href: `#step-${steps.indexOf(step)}` });
+
+const isFloat = (step) => ["f32", "f16", "bf16"].includes(step.precision);
+const isQuantized = steps.some((step) => step.precision === "int8" && step.multiply_adds > 0);
+const isOnGpu = /^(cuda|opencl)/.test(plan.device);
+const isPlain = (step) => step.kernel.includes("reference");
+const isOnHost = (step) => isOnGpu && step.kernel.startsWith("cpu");
+const isCopy = (step) => step.kernel.split(" + ").every((kernel) => kernel.startsWith("copy"));
+const isNearFloor = (step) => step.floor_ms > step.ms / 2;
+
+function drawPrecisions() {
+  const groups = [...new Set(steps.map((step) => step.precision))]
+    .map((precision) => steps.filter((step) => step.precision === precision));
+  for (const group of groups.sort((a, b) => msOf(b) - msOf(a))) {
+    byId("precisions").append(make("div", "", make("b", "", group[0].precision),
+      styled(make("i", ""), { width: percent(msOf(group), totalMs) }),
+      make("span", "", `${shareText(group)} in ${group.length} step${group.length > 1 ? "s" : ""}`)));
+  }
+}
+
+// What holds a step back. The first that applies counts.
+function causeOf(step) {
+  if (isPlain(step)) return "runs in plain loops";
+  if (isOnHost(step)) return "runs on the CPU";
+  if (isCopy(step)) return "only moves data";
+  if (isQuantized && isFloat(step)) return "stays in float";
+  if (step.multiply_adds === 0) return "bound by memory";
+  if (step.floor_ms === 0) return `${digits(step.multiply_adds / 1e6)} million multiply-adds`;
+  return `at ${((100 * step.floor_ms) / step.ms).toFixed(0)}% of the processor's peak`;
+}
+
+function drawSlowest() {
+  for (const step of slowestFirst(steps).slice(0, 6)) {
+    byId("slowest").append(make("tr", "", ...[
+      [stepLink(step)], [make("b", "", time(step.ms))], [shareText([step])], [step.precision],
+      [`${shape(step.output_shape)}, ${causeOf(step)}`],
+    ].map((cell) => make("td", "", ...cell))));
+  }
+}
+
+// Each kind of step that the user can act on, and how. Those that take most time come first.
+const remedies = [
+  [(step) => isPlain(step) && plan.device !== "reference", "run in plain loops",
+    "No tuned kernel takes them, and their notes say why. Export them in another form."],
+  [isOnHost, "run on the CPU, between copies",
+    "Cut the model ahead of them with outputs=, or run it on the CPU."],
+  [(step) => isQuantized && isFloat(step) && !isPlain(step) && !isCopy(step), "stay in float",
+    "The file leaves them so, as their notes say. Quantize them too only if the accuracy " +
+    "allows: a detector's decoding and a softmax seldom do."],
+  [(step) => !isQuantized && !isOnGpu && isFloat(step) && step.multiply_adds > 0,
+    "multiply in float", "In 8 bits they are usually much faster: quantize the model."],
+  [(step) => isOnGpu && step.precision === "f32" && step.multiply_adds > 0,
+    "multiply in float32", "Try --precision f16, and check it with dwell compare."],
+  [isNearFloor, "run at over half the processor's peak",
+    "Only less arithmetic helps those: a smaller input or network, or more threads."],
+];
+
+function drawAdvice() {
+  const found = remedies.map(([test, what, remedy]) => ({ some: steps.filter(test), what, remedy }))
+    .filter(({ some }) => shareOf(some) >= 0.02)
+    .sort((a, b) => msOf(b.some) - msOf(a.some));
+  for (const { some, what, remedy } of found) {
+    byId("advice").append(make("li", "",
+      make("b", "", `${shareText(some)} of the time is in steps that ${what}`), ", such as ",
+      stepLink(slowestFirst(some)[0]), `. ${remedy}`));
+  }
+  if (found.length === 0) {
+    byId("advice").append(make("li", "", "Nothing stands out. A smaller input or network is faster."));
+  }
+}
+
 // Both charts give each step a column of the same width, and link to its row.
 function drawChart(id, top, label, blocks) {
   const chart = byId(id);
@@ -84,10 +160,13 @@ function drawCharts() {
   })));
 }
 
-function nodeLine(node, hasStep) {
-  const line = make("div", hasStep ? "node line" : "node line free", make("b", "", node.operation),
-    make("bdi", "name", node.name), make("span", "faint", node.result));
-  line.title = `${node.name}\n${node.operation} ${node.attributes}`;
+// A quantized file spells an 8-bit layer as float operators between conversions. Beside such a
+// step, their type would mislead.
+function nodeLine(node, step) {
+  const result = step?.precision === "int8" ? node.result.replace(/^float\d+ ?/, "") : node.result;
+  const line = make("div", step ? "node line" : "node line free", make("b", "", node.operation),
+    make("bdi", "name", node.name), make("span", "faint", result));
+  line.title = `${node.name}\n${node.operation} ${node.attributes}\n${node.result} in the file`;
   return line;
 }
 
@@ -136,7 +215,7 @@ function drawRows() {
   for (const node of nodes) {
     const step = node.inputs.length > 0 ? stepOf.get(node.name) : undefined;
     node.row = step === undefined ? Math.max(0, ...node.inputs.map((i) => nodes[i].row)) : step + 1;
-    node.line = lists[node.row].appendChild(nodeLine(node, step !== undefined));
+    node.line = lists[node.row].appendChild(nodeLine(node, steps[step]));
   }
 }
 
@@ -182,6 +261,9 @@ function drawEdges() {
 }
 
 drawTotals();
+drawPrecisions();
+drawAdvice();
+drawSlowest();
 drawCharts();
 drawRows();
 drawEdges();

@@ -24,9 +24,35 @@ Json describe(const ClassScore& entry) {
           {"score", entry.score}};
 }
 
-Json describe(const Box& box) {
-  Json json = describe(box.kind);
+Json describe(const Keypoint& point) { return {point.x, point.y, point.score}; }
+
+/// Its pixels go row by row, as a value and then how many in a row have it.
+template <class Pixel>
+Json describe_map(int64_t left, int64_t top, const Tensor& map) {
+  const std::span<const Pixel> pixels = map.elements<Pixel>();
+  Json runs = Json::array();
+  for (auto run = pixels.begin(); run != pixels.end();) {
+    const auto end = std::find_if(run, pixels.end(), [&](Pixel each) { return each != *run; });
+    runs.push_back(*run);
+    runs.push_back(end - run);
+    run = end;
+  }
+  return {{"left", left},
+          {"top", top},
+          {"width", map.shape()[1]},
+          {"height", map.shape()[0]},
+          {"runs", std::move(runs)}};
+}
+
+Json describe(const Detection& box) {
+  Json json = describe(static_cast<const ClassScore&>(box));
   json["corners"] = box.corners;
+  if (const auto& turned = box.rotated) {
+    json["rotated"] = {turned->x, turned->y, turned->width, turned->height, turned->angle};
+  }
+  if (!box.keypoints.empty()) json["keypoints"] = describe(box.keypoints);
+  if (box.mask)
+    json["mask"] = describe_map<uint8_t>(box.mask->left, box.mask->top, box.mask->pixels);
   return json;
 }
 
@@ -138,9 +164,17 @@ Json describe(const Benchmark& benchmark) {
 
 void print_json(const Result& result) {
   Json json = {{"input", result.input.string()}};
-  if (!result.top.empty()) json["top"] = describe(result.top);
-  if (result.boxes) json["boxes"] = describe(*result.boxes);
-  json["outputs"] = describe(result.outputs);
+  if (result.frame) json["frame"] = *result.frame;
+  if (result.seconds) json["seconds"] = *result.seconds;
+  const Answer& answer = result.answer;
+  if (!answer.top.empty()) json["top"] = describe(answer.top);
+  if (answer.boxes) json["boxes"] = describe(*answer.boxes);
+  if (const auto& map = answer.class_map) {
+    json["class_map"] = describe_map<int32_t>(map->left, map->top, map->classes);
+    json["class_map"]["shares"] = describe(map->shares);
+  }
+  if (answer.embedding) json["embedding"] = answer.embedding->elements<float>();
+  if (!result.frame || !result.outputs.empty()) json["outputs"] = describe(result.outputs);
   if (!result.picture.empty()) json["picture"] = result.picture.string();
   print(json);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <limits>
 #include <map>
@@ -10,22 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "dwell/answer.h"
 #include "dwell/model.h"
 #include "inspect/inspect.h"
 
 namespace dwell::cli {
-
-struct ClassScore {
-  size_t index = 0;
-  std::optional<std::string> label;
-  double score = 0;
-};
-
-struct Box {
-  ClassScore kind;
-  /// Left, top, right and bottom, in the pixels of the upright photo.
-  std::array<double, 4> corners{};
-};
 
 /// The statistics are of real values, after any dequantization.
 struct OutputSummary {
@@ -41,10 +29,11 @@ struct OutputSummary {
 
 struct Result {
   std::filesystem::path input;
-  /// Empty unless the model is a classifier.
-  std::vector<ClassScore> top;
-  /// Nothing unless the model is a detector.
-  std::optional<std::vector<Box>> boxes;
+  /// Of a video: the frame's number, and its time if the stream has a rate.
+  std::optional<int64_t> frame;
+  std::optional<double> seconds;
+  Answer answer;
+  /// Empty for a frame that has another answer.
   std::vector<OutputSummary> outputs;
   /// Empty unless the photo was drawn on.
   std::filesystem::path picture;

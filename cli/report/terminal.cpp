@@ -62,6 +62,11 @@ void complain(const std::string& message) {
   std::fprintf(stderr, "dwell: %s\n", printable_message(message).c_str());
 }
 
+void add_note(std::string& notes, const std::string& note) {
+  if (note.empty() || notes.find(note) != notes.npos) return;
+  notes += (notes.empty() ? "" : "; ") + note;
+}
+
 std::string counted(size_t count, const std::string& noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }

@@ -17,6 +17,9 @@ void print_paragraph(std::string_view text);
 /// Prints an error or a note to standard error, escaping all but its line breaks.
 void complain(const std::string& message);
 
+/// Joins the notes on one input.
+void add_note(std::string& notes, const std::string& note);
+
 /// Such as "1 file" or "2 files".
 std::string counted(size_t count, const std::string& noun);
 std::string fixed(double value, int decimals);

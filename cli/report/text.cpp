@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include "report/report.h"
 #include "report/terminal.h"
 
@@ -41,16 +43,44 @@ std::string error_text(const Difference& tensor) {
   return "'" + tensor.name + "', " + (tensor.note.empty() ? figures : tensor.note);
 }
 
-void print_boxes(const std::vector<Box>& boxes) {
-  if (boxes.empty()) print_line("  no boxes");
-  Table table("lrrll");
-  for (const auto& [kind, at] : boxes) {
-    table.add({"", fixed(kind.score, 4), std::to_string(kind.index),
-               "(" + fixed(at[0], 0) + ", " + fixed(at[1], 0) + ") to (" + fixed(at[2], 0) + ", " +
-                   fixed(at[3], 0) + ")",
-               kind.label.value_or("")});
+std::string point_text(double x, double y) { return "(" + fixed(x, 0) + ", " + fixed(y, 0) + ")"; }
+
+std::string place_text(const Detection& box) {
+  if (const auto& turned = box.rotated) {
+    return fixed(turned->width, 0) + "x" + fixed(turned->height, 0) + " at " +
+           point_text(turned->x, turned->y) + ", turned by " +
+           fixed(turned->angle * 180 / std::numbers::pi, 0) + " degrees";
   }
-  table.print();
+  const Corners& at = box.corners;
+  std::string place = point_text(at[0], at[1]) + " to " + point_text(at[2], at[3]);
+  if (!box.keypoints.empty()) place += ", " + counted(box.keypoints.size(), "keypoint");
+  if (!box.mask) return place;
+  return place + ", a mask of " +
+         counted(std::ranges::count(box.mask->pixels.elements<uint8_t>(), 1), "pixel");
+}
+
+void print_answer(const Answer& answer) {
+  Table classes("lrrl");
+  for (const ClassScore& entry : answer.top) {
+    classes.add({"", fixed(entry.score, 4), std::to_string(entry.index), entry.label.value_or("")});
+  }
+  if (answer.class_map) {
+    for (const ClassScore& entry : answer.class_map->shares) {
+      classes.add({"", fixed(100 * entry.score, 1) + "% of pixels", std::to_string(entry.index),
+                   entry.label.value_or("")});
+    }
+  }
+  classes.print();
+  if (answer.embedding)
+    print_line("  an embedding of " + counted(answer.embedding->size(), "value"));
+  if (!answer.boxes) return;
+  if (answer.boxes->empty()) print_line("  no boxes");
+  Table boxes("lrrll");
+  for (const Detection& box : *answer.boxes) {
+    boxes.add({"", fixed(box.score, 4), std::to_string(box.index), place_text(box),
+               box.label.value_or("")});
+  }
+  boxes.print();
 }
 
 void print_profile(const Benchmark& benchmark) {
@@ -126,16 +156,11 @@ void print_text(const Comparison& comparison) {
 
 void print_text(const Result& result) {
   print_line(printable(result.input.string()));
-  Table classes("lrrl");
-  for (const ClassScore& entry : result.top) {
-    classes.add({"", fixed(entry.score, 4), std::to_string(entry.index), entry.label.value_or("")});
-  }
-  classes.print();
-  if (result.boxes) print_boxes(*result.boxes);
+  print_answer(result.answer);
 
   Table outputs("llllllll");
   for (const OutputSummary& output : result.outputs) {
-    if ((!result.top.empty() || result.boxes) && output.file.empty()) continue;
+    if ((!result.answer.top.empty() || result.answer.boxes) && output.file.empty()) continue;
     outputs.add({"", output.name, std::string(name_of(output.dtype)), shape_text(output.shape),
                  "min " + brief(output.min), "mean " + brief(output.mean),
                  "max " + brief(output.max), output.file});

@@ -57,16 +57,57 @@ class Model:
     def _is_sized_by_values(self) -> bool: ...
     def _explain(self, shapes: dict[str, list[int]]) -> dict[str, Any]: ...
 
+class Frame:
+    def __init__(self, pixels: NDArray[Any], /) -> None: ...
+    @staticmethod
+    def from_buffer(
+        data: NDArray[Any],
+        form: str,
+        matrix: str,
+        range: str,
+        height: int,
+        width: int,
+        row_stride: int,
+        /,
+    ) -> Frame: ...
+    @staticmethod
+    def from_planes(
+        luma: NDArray[Any],
+        u: NDArray[Any],
+        v: NDArray[Any],
+        down: int,
+        across: int,
+        matrix: str,
+        range: str,
+        /,
+    ) -> Frame: ...
+    @property
+    def height(self) -> int: ...
+    @property
+    def width(self) -> int: ...
+
+class Task:
+    def __init__(self, model: Model, options: dict[str, Any], /) -> None: ...
+    def run(
+        self, frame: Frame, regions: list[list[float]] | None, timeout: float | None
+    ) -> list[tuple[Any, ...]]: ...
+
+def decoders() -> list[str]: ...
+def sized_input(model: Model, index: int, height: int, width: int, /) -> _TensorFields: ...
 def devices() -> dict[str, str]: ...
 def measure_peak(precision: str) -> float: ...
 def preprocess(
-    frame: NDArray[Any],
+    frame: Frame,
     target: _TensorFields,
     fit: str,
     filter: str,
     mean: list[float],
     std: list[float],
     bgr: bool,
+    pad: list[int],
+    size: list[int],
+    regions: list[list[float]] | None,
+    out: NDArray[Any] | None,
 ) -> NDArray[Any]: ...
 def format_of(contents: bytes, /) -> str: ...
 def tflite_tensors(contents: bytes, subgraph: int, /) -> list[dict[str, Any]]: ...

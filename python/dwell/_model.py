@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +16,9 @@ from dwell._devices import load_packaged_nvrtc
 
 # Users store pickles. Raise this when the state changes, and go on reading every earlier version.
 _PICKLE_VERSION = 1
+# By the id of each of `Model.inputs`, which stay plain data. An entry ends with its model.
+_MODEL_OF_INPUT: "WeakValueDictionary[int, Model]" = WeakValueDictionary()
+_MOST_FRAME_SIZES = 1024
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,11 @@ class TensorInfo:
     shape: tuple[int | str, ...]
     dtype: np.dtype[Any]
     quantization: Quantization | None
+
+    def _fields(self) -> "_core._TensorFields":
+        steps = self.quantization
+        quantization = (steps.scales, steps.zero_points, steps.axis) if steps else None
+        return self.name, self.shape, np.dtype(self.dtype).name, quantization
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,14 @@ class Model(_core.Model):
     @cached_property
     def inputs(self) -> tuple[TensorInfo, ...]:
         """The inputs, in the file's order."""
-        return tuple(_tensor_info(*fields) for fields in self._inputs())
+        inputs = tuple(_tensor_info(*fields) for fields in self._inputs())
+        _MODEL_OF_INPUT.update({id(info): self for info in inputs})
+        return inputs
+
+    @cached_property
+    def _sized_inputs(self) -> dict[tuple[int, int, int], TensorInfo]:
+        """By the input's index, and the height and width of a frame."""
+        return {}
 
     @cached_property
     def outputs(self) -> tuple[TensorInfo, ...]:
@@ -165,6 +181,19 @@ def load(
     model = Model(path=os.fsencode(path_or_bytes), options=options.prepare())
     model._options = options
     return model
+
+
+def sized_input(target: TensorInfo, height: int, width: int) -> TensorInfo:
+    """If it is a model's input, with its free sides at the nearest size that the network takes."""
+    model = _MODEL_OF_INPUT.get(id(target))
+    if model is None or target not in model.inputs:
+        return target
+    known, key = model._sized_inputs, (model.inputs.index(target), height, width)
+    if (sized := known.get(key)) is None:
+        if len(known) >= _MOST_FRAME_SIZES:
+            known.clear()
+        sized = known[key] = _tensor_info(*_core.sized_input(model, *key))
+    return sized
 
 
 def _from_files(

@@ -1,77 +1,81 @@
 """From a frame of 8-bit pixels to a model's input."""
 
-import sys
 from collections.abc import Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from dwell import _core
-from dwell._model import TensorInfo
+from dwell._answer import Regions, corners_of
+from dwell._frame import FrameLike, view_of
+from dwell._model import TensorInfo, sized_input
 
-
-class _PillowImage(Protocol):
-    """Pillow need not be installed."""
-
-    @property
-    def __array_interface__(self) -> Any: ...
+Fit: TypeAlias = Literal["stretch", "crop", "letterbox", "corner"]
+Filter: TypeAlias = Literal["pillow", "opencv"]
 
 
 def preprocess(
-    frame: ArrayLike | _PillowImage,
+    frame: FrameLike,
     target: TensorInfo,
     *,
-    fit: Literal["stretch", "crop", "letterbox"] = "stretch",
-    filter: Literal["pillow", "opencv"] = "pillow",
+    fit: Fit = "stretch",
+    filter: Filter = "pillow",
     mean: float | Sequence[float] | None = None,
     std: float | Sequence[float] | None = None,
     bgr: bool = False,
+    pad: int | Sequence[int] = 0,
+    size: int | Sequence[int] | None = None,
+    regions: Regions | None = None,
+    out: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
     """Resizes a frame, and gives (pixel - mean) / std in the layout and type of a model's input.
 
     Args:
-        frame: Grey, RGB or RGBA, as uint8 [height, width] or [height, width, channels]. It is read
-            in place whatever its strides, so `frame[..., ::-1]` serves for a BGR frame.
-            A Pillow image is converted from its mode.
-        target: One of `Model.inputs`. A free side follows the frame.
-        fit: Whether to stretch the frame, crop it to its centre, or put it between black bars.
+        frame: A `Frame`, a Pillow image, or uint8 [height, width, channels] in grey, RGB or RGBA.
+            An array is read in place whatever its strides.
+        target: One of `Model.inputs`. A free side follows the frame, as nearly as the network allows.
+        fit: Whether to stretch the frame, crop it to its centre, put it between bars, or put it in
+            the top left corner.
         filter: Whose bilinear filter. Pillow's smooths as it shrinks, and OpenCV's does not.
         mean, std: One value, or one per channel of the model, for pixels of 0 to 255. With
             neither, an 8-bit input takes the pixels over its whole range.
         bgr: Whether the model takes blue, green, red.
+        pad: The colour of the bars: a grey level, or red, green and blue.
+        size: The height and width for an input with free sides.
+        regions: Boxes in the frame, each of which becomes one image of a batch.
+        out: A contiguous array of the result's type and shape, to fill and return.
     """
-    pixels = _pixels(frame)
-    if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):
-        raise _core.InputError(
-            f"a frame is uint8 [height, width, channels], not {pixels.dtype} {list(pixels.shape)}"
-        )
-    steps = target.quantization
-    quantization = (steps.scales, steps.zero_points, steps.axis) if steps else None
-    fields = (target.name, target.shape, np.dtype(target.dtype).name, quantization)
+    view = view_of(frame)
+    if size is None and regions is None:
+        target = sized_input(target, view.height, view.width)
+    corners = None if regions is None else corners_of(regions)
     return _core.preprocess(
-        np.atleast_3d(pixels), fields, fit, filter, _values(mean), _values(std), bool(bgr)
+        view,
+        target._fields(),
+        fit,
+        filter,
+        as_floats(mean),
+        as_floats(std),
+        bool(bgr),
+        as_integers("pad", pad),
+        as_size(size),
+        corners,
+        out,
     )
 
 
-def _pixels(frame: Any) -> NDArray[Any]:
-    """NumPy sees only a Pillow image's bands, which may be indices, inks or hues."""
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is None or not isinstance(frame, pillow.Image):
-        return np.asarray(frame)
-    if frame.mode in ("I", "F"):
-        raise _core.InputError(
-            f"a Pillow image in mode {frame.mode} has no known range; scale it to mode L"
-        )
-    # Pillow's own conversion would clip these.
-    if frame.mode.startswith("I;16"):
-        return np.asarray(np.asarray(frame) >> 8, np.uint8)
-    if frame.mode == "La":
-        frame = frame.convert("LA")
-    if frame.mode not in ("L", "RGB", "RGBA", "RGBX"):
-        frame = frame.convert("RGBA" if frame.mode in ("P", "RGBa") else "RGB")
-    return np.asarray(frame)
-
-
-def _values(values: float | Sequence[float] | None) -> list[float]:
+def as_floats(values: float | Sequence[float] | None) -> list[float]:
     return [] if values is None else [float(value) for value in np.ravel(values)]
+
+
+def as_integers(name: str, values: int | Sequence[int] | None) -> list[int]:
+    numbers = as_floats(values)
+    if not all(number.is_integer() and abs(number) < 2**31 for number in numbers):
+        raise _core.InputError(f"{name} takes whole numbers, not {values!r}")
+    return [int(number) for number in numbers]
+
+
+def as_size(size: int | Sequence[int] | None) -> list[int]:
+    sides = as_integers("size", size)
+    return sides * 2 if len(sides) == 1 else sides

@@ -6,8 +6,7 @@
 
 #include "arrays.h"
 #include "dwell/error.h"
-#include "gil.h"
-#include "signals.h"
+#include "runs.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -19,13 +18,6 @@ std::optional<nb::dict> as_dict(nb::handle mapping) {
   nb::dict copy;
   copy.update(mapping);
   return copy;
-}
-
-std::optional<std::chrono::duration<double>> to_timeout(nb::handle timeout) {
-  if (timeout.is_none()) return std::nullopt;
-  double seconds = 0;
-  if (!nb::try_cast(timeout, seconds)) throw InputError("the timeout must be a number of seconds");
-  return std::chrono::duration<double>(seconds);
 }
 
 }  // namespace
@@ -82,13 +74,7 @@ nb::object Callable::call(const nb::args& inputs) const {
 
 std::vector<Tensor> Callable::compute(const std::vector<Tensor>& inputs,
                                       RunOptions& options) const {
-  if (is_main_thread()) options.is_interrupted = has_handler_raised;
-  try {
-    return without_gil([&] { return model_(inputs, options); });
-  } catch (const Error&) {
-    if (PyErr_Occurred() != nullptr) throw nb::python_error();
-    throw;
-  }
+  return run_interruptibly(options, [&] { return model_(inputs, options); });
 }
 
 void Callable::view_outputs(const nb::dict& out, RunOptions& options) const {

@@ -15,6 +15,7 @@
 #include "preprocess.h"
 #include "signals.h"
 #include "stand_ins.h"
+#include "task.h"
 #include "text.h"
 
 namespace dwell::python {
@@ -132,6 +133,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   bind_errors(module);
   bind_preprocess(module);
+  bind_task(module);
   bind_tflite_tables(module);
   bind_onnx_sizes(module);
   bind_addresses(module);

@@ -44,4 +44,19 @@ std::string_view weight_file(const ModelFile& model, const std::string& location
   rethrow_in(text("the weights '", location, "'"));
 }
 
+bool has_side_file(const ModelFile& model, const std::string& location) {
+  constexpr uintmax_t kLargestSideFile = 16 << 20;
+  if (model.weight_files.contains(location)) return true;
+  std::error_code error;
+  if (!model.folder || fs::file_size(*model.folder / location, error) > kLargestSideFile) {
+    return false;
+  }
+  try {
+    weight_file(model, location);
+    return true;
+  } catch (const ModelError&) {
+    return false;
+  }
+}
+
 }  // namespace dwell

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "graph/shape.h"
@@ -41,17 +42,12 @@ void store_row(std::span<const int32_t> pixels, const Canvas& canvas, int64_t y)
   }
 }
 
-/// The order of the axes changes the rounding. This is Pillow 13's choice.
-bool filters_down_first(const Scaling& down, const Scaling& across) {
-  return down.from - down.to > std::max<int64_t>(2 * (across.from - across.to), 0);
-}
-
 }  // namespace
 
-void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Canvas canvas) {
-  if (filter == FrameFilter::pillow && filters_down_first(down, across)) {
+void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, Canvas canvas) {
+  if (filters_down_first(filter, down, across)) {
     std::swap(down, across);
-    std::swap(frame.row_stride, frame.pixel_stride);
+    std::swap(pixels.down, pixels.across);
     std::swap(canvas.row_pitch, canvas.pixel_pitch);
   }
   StripRoutines routines{};
@@ -61,9 +57,7 @@ void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Can
 
   const AxisFilter columns(filter, across, kColumnBlock);
   Tensor strip(DType::i32, {std::ssize(columns.block_starts), kColumnBlock, lanes});
-  const RowFilter row_filter{.width = across.from,
-                             .pixel_stride = frame.pixel_stride,
-                             .channel_stride = frame.channels == 1 ? 0 : frame.channel_stride,
+  const RowFilter row_filter{.pixels = &pixels,
                              .to_grey = canvas.table.shape()[0] == 1,
                              .block_starts = columns.block_starts.data(),
                              .blocks = std::ssize(columns.block_starts),
@@ -79,13 +73,13 @@ void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Can
   std::vector<int32_t> ring_pixels(ring_rows * blended.size());
   const RowRing ring{ring_pixels.data(), ring_rows - 1, std::ssize(blended)};
 
-  std::vector<const uint8_t*> sources(lanes);
+  std::vector<int64_t> sources(lanes);
   const int64_t last = std::ssize(rows.block_starts) - 1;
   for (int64_t y = 0, filtered = 0; y < down.count; ++y) {
     const Taps& taps = rows.taps[y];
     for (; filtered < taps.first + taps.count; filtered += lanes) {
-      for (int64_t index = filtered; const uint8_t*& source : sources) {
-        source = frame.pixels + rows.block_starts[std::min(index++, last)] * frame.row_stride;
+      for (int64_t index = filtered; int64_t & source : sources) {
+        source = rows.block_starts[std::min(index++, last)];
       }
       routines.filter_rows(row_filter, sources.data(), ring, filtered);
     }
@@ -101,9 +95,18 @@ void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Can
   }
 }
 
-void paint_black(const Canvas& canvas, int64_t height, int64_t width) {
-  const std::vector<int32_t> black(width);
-  for (int64_t y = 0; y < height; ++y) store_row(black, canvas, y);
+void paint(const Canvas& canvas, int32_t colour, int64_t height, int64_t width) {
+  store_row(std::vector<int32_t>(width, colour), canvas, 0);
+  const auto element = static_cast<int64_t>(size_of(canvas.table.dtype()));
+  const auto repeat = [&](std::byte* first_row) {
+    for (int64_t y = 1; y < height; ++y) {
+      std::memcpy(first_row + y * canvas.row_pitch * element, first_row,
+                  width * canvas.pixel_pitch * element);
+    }
+  };
+  const std::span origins = std::span(canvas.origins).first(canvas.table.shape()[0]);
+  if (canvas.pixel_pitch > 1) return repeat(std::ranges::min(origins));
+  std::ranges::for_each(origins, repeat);
 }
 
 }  // namespace dwell::vision

@@ -1,12 +1,14 @@
 // Resizes a frame and converts its pixels in one pass. Rows are filtered a strip at a time into a
 // small ring, and each row of the result is blended from that ring and looked up in a table. As in
-// Pillow, whose bytes this gives, pixels are rounded between the two axes.
+// Pillow, whose bytes this gives, pixels are rounded between the two axes. YUV becomes RGB as it is
+// fetched, so the result is that of converting the whole frame first.
 #pragma once
 
 #include <array>
 #include <cstddef>
 
-#include "dwell/preprocess.h"
+#include "dwell/tensor.h"
+#include "vision/pixels.h"
 #include "vision/taps.h"
 
 namespace dwell::vision {
@@ -25,8 +27,9 @@ struct Canvas {
   int64_t pixel_pitch = 0;
 };
 
-void resample(Frame frame, FrameFilter filter, Scaling down, Scaling across, Canvas canvas);
+void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, Canvas canvas);
 
-void paint_black(const Canvas& canvas, int64_t height, int64_t width);
+/// `colour` has red, or grey, in its lowest byte.
+void paint(const Canvas& canvas, int32_t colour, int64_t height, int64_t width);
 
 }  // namespace dwell::vision

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "cpu/target.h"
+#include "vision/pixels.h"
 #include "vision/taps.h"
 
 namespace dwell::vision {
@@ -15,9 +16,7 @@ inline constexpr int kColumnBlock = 4;
 
 /// How each row of a frame is filtered.
 struct RowFilter {
-  int64_t width = 0;
-  int64_t pixel_stride = 0;
-  int64_t channel_stride = 0;
+  const Pixels* pixels = nullptr;
   /// Whether to replace each pixel by its brightness first.
   bool to_grey = false;
   const int64_t* block_starts = nullptr;
@@ -38,8 +37,9 @@ struct RowRing {
 
 struct StripRoutines {
   int lanes;
-  /// Filters `lanes` rows into the ring, from its row `first` on, which is a multiple of `lanes`.
-  void (*filter_rows)(RowFilter, const uint8_t* const* rows, RowRing, int64_t first);
+  /// Filters the `lanes` rows of these numbers into the ring, from its row `first` on, which is a
+  /// multiple of `lanes`.
+  void (*filter_rows)(RowFilter, const int64_t* rows, RowRing, int64_t first);
   void (*blend_rows)(RowRing, Taps, const int32_t* weights, int32_t* result);
   /// Reads whole vectors of one channel, and writes `count` floats.
   void (*normalise)(const int32_t* pixels, int64_t count, int channel, float mean, float deviation,

@@ -36,70 +36,162 @@ DWELL_INLINE void transpose_groups(V::I (&rows)[4]) {
   rows[3] = pick<2, 3, 6, 7>(high01, high23);
 }
 
-/// The offsets of the lowest and highest bytes of a run of pixels, from its first red byte.
-struct Reach {
-  Reach(const RowFilter& filter, int64_t pixels) {
-    (filter.pixel_stride < 0 ? low : high) += (pixels - 1) * filter.pixel_stride;
-    (filter.channel_stride < 0 ? low : high) += 2 * filter.channel_stride;
+/// One component of each row of a strip, or several that are interleaved.
+class Plane {
+ public:
+  Plane() = default;
+  Plane(const Pixels& pixels, const int64_t* rows, int first, int count)
+      : stride_(first == 0 ? pixels.across.stride : pixels.across.chroma_stride),
+        shift_(first == 0 ? 0 : pixels.across.chroma_shift) {
+    const int64_t row_stride = first == 0 ? pixels.down.stride : pixels.down.chroma_stride;
+    const int row_shift = first == 0 ? 0 : pixels.down.chroma_shift;
+    for (int lane = 0; lane < V::kLanes; ++lane) {
+      rows_[lane] = pixels.origins[first] + (rows[lane] >> row_shift) * row_stride;
+    }
+    const int64_t step = count == 1 ? 0 : distance(pixels, first);
+    const auto reach = [&](int64_t last_sample) {
+      Reach bytes;
+      (stride_ < 0 ? bytes.low : bytes.high) += last_sample * stride_;
+      (step < 0 ? bytes.low : bytes.high) += (count - 1) * step;
+      return bytes;
+    };
+    row_ = reach((pixels.across.size - 1) >> shift_);
+    block_ = reach((shift_ + kColumnBlock - 1) >> shift_);
+    for (int phase = 0; phase < 2; ++phase) {
+      uint8_t places[kGroupBytes];
+      for (int byte = 0; byte < kGroupBytes; ++byte) {
+        const int component = byte % 4 - first;
+        const int64_t place = ((phase + byte / 4) >> shift_) * stride_ + component * step;
+        const bool is_mine = component >= 0 && component < count;
+        places[byte] = is_mine ? static_cast<uint8_t>(place - block_.low) : kZeroByte;
+      }
+      orders_[phase] = load_groups([&](int /*group*/) { return places; });
+    }
   }
 
-  int64_t low = 0;
-  int64_t high = 0;
+  /// The bytes from a component to the next, which may lie in another allocation.
+  static int64_t distance(const Pixels& pixels, int component) {
+    return reinterpret_cast<intptr_t>(pixels.origins[component + 1]) -
+           reinterpret_cast<intptr_t>(pixels.origins[component]);
+  }
+
+  /// Whether one load covers a block, and fits into a row.
+  bool is_compact() const {
+    return block_.high - block_.low < kGroupBytes && row_.high - row_.low >= kGroupBytes - 1;
+  }
+
+  /// Adds its bytes of a block's pixels. Group g of vector i has those of row 4g + i.
+  DWELL_INLINE void fetch(int64_t start, V::I (&pixels)[4]) const {
+    const int64_t wanted = (start >> shift_) * stride_ + block_.low;
+    const int64_t last = row_.high - (kGroupBytes - 1);
+    const int64_t offset = wanted < row_.low ? row_.low : wanted > last ? last : wanted;
+    const V::I order = orders_[start & shift_] + static_cast<int32_t>(wanted - offset) * 0x01010101;
+    unroll<4>([&](int row) DWELL_LAMBDA {
+      const auto address = [&](int group) DWELL_LAMBDA { return rows_[4 * group + row] + offset; };
+      pixels[row] |= permute_in_groups(load_groups(address), order);
+    });
+  }
+
+ private:
+  static constexpr int kGroupBytes = 16;
+  /// Selects a zero, also once it is moved by up to a group.
+  static constexpr uint8_t kZeroByte = 192;
+
+  /// The offsets of the lowest and highest bytes of a run of samples, from its first.
+  struct Reach {
+    int64_t low = 0;
+    int64_t high = 0;
+  };
+
+  const uint8_t* rows_[V::kLanes] = {};
+  int64_t stride_ = 0;
+  int shift_ = 0;
+  Reach row_;
+  Reach block_;
+  /// For blocks that start at even and at odd pixels.
+  V::I orders_[2] = {};
 };
 
 /// For any strides. Repeats the last pixel beyond the row's end.
-void turn_bytewise(const RowFilter& filter, const uint8_t* const* rows, int64_t start,
-                   int32_t* columns) {
-  for (int64_t x = start; x < start + kColumnBlock; ++x) {
-    const int64_t offset = (x < filter.width ? x : filter.width - 1) * filter.pixel_stride;
+void turn_bytewise(const RowFilter& filter, const int64_t* rows) {
+  const Pixels pixels = *filter.pixels;
+  const PixelAxis& down = pixels.down;
+  const PixelAxis& across = pixels.across;
+  int32_t* column = filter.columns;
+  for (int64_t index = 0; index < filter.blocks * kColumnBlock; ++index) {
+    const int64_t wanted = filter.block_starts[index / kColumnBlock] + index % kColumnBlock;
+    const int64_t x = wanted < across.size ? wanted : across.size - 1;
     for (int lane = 0; lane < V::kLanes; ++lane) {
-      const uint8_t* red = rows[lane] + offset;
-      *columns++ = red[0] | red[filter.channel_stride] << 8 | red[2 * filter.channel_stride] << 16;
+      const int64_t chroma = (rows[lane] >> down.chroma_shift) * down.chroma_stride +
+                             (x >> across.chroma_shift) * across.chroma_stride;
+      *column++ = pixels.origins[0][rows[lane] * down.stride + x * across.stride] |
+                  pixels.origins[1][chroma] << 8 | pixels.origins[2][chroma] << 16;
     }
   }
 }
 
-void turn_strip(RowFilter filter, const uint8_t* const* rows) {
-  const Reach whole(filter, filter.width);
-  const Reach block(filter, kColumnBlock);
-  const bool is_compact = block.high - block.low < 16;
-  uint8_t places[16];
-  for (int byte = 0; byte < 16; ++byte) {
-    const int64_t offset = byte / 4 * filter.pixel_stride + byte % 4 * filter.channel_stride;
-    places[byte] = static_cast<uint8_t>(byte % 4 == 3 ? 128 : offset - block.low);
+/// `kCounts` gives the number of components in each plane.
+template <int... kCounts>
+void turn_planes(const RowFilter& filter, const int64_t* rows) {
+  Plane planes[sizeof...(kCounts)];
+  for (int index = 0, first = 0; const int count : {kCounts...}) {
+    planes[index] = Plane(*filter.pixels, rows, first, count);
+    if (!planes[index++].is_compact()) return turn_bytewise(filter, rows);
+    first += count;
   }
-  const V::I order = load_groups([&](int /*group*/) { return places; });
-
   for (int64_t index = 0; index < filter.blocks; ++index) {
-    const int64_t start = filter.block_starts[index];
-    const int64_t offset = start * filter.pixel_stride + block.low;
-    int32_t* const columns = filter.columns + index * kColumnBlock * V::kLanes;
-    if (!is_compact || offset < whole.low || offset + 15 > whole.high) {
-      turn_bytewise(filter, rows, start, columns);
-      continue;
-    }
-    V::I pixels[4];
-    unroll<4>([&](int row) DWELL_LAMBDA {
-      const auto address = [&](int group) DWELL_LAMBDA { return rows[4 * group + row] + offset; };
-      pixels[row] = permute_in_groups(load_groups(address), order);
-    });
+    V::I pixels[4] = {};
+    unroll<sizeof...(kCounts)>(
+        [&](int plane) DWELL_LAMBDA { planes[plane].fetch(filter.block_starts[index], pixels); });
     transpose_groups(pixels);
+    int32_t* const columns = filter.columns + index * kColumnBlock * V::kLanes;
     unroll<4>([&](int x) DWELL_LAMBDA { V::store_bytes(columns + x * V::kLanes, pixels[x]); });
   }
 }
 
-void turn_grey(int32_t* pixels, int64_t count) {
-  for (int64_t index = 0; index < count; index += V::kLanes) {
-    const V::I rgb = V::load_bytes(pixels + index);
-    // 0.299, 0.587 and 0.114, in 16 fractional bits.
-    const V::I luma = 19595 * (rgb & 255) + 38470 * (rgb >> 8 & 255) + 7471 * (rgb >> 16);
-    V::store_bytes(pixels + index, (luma + (1 << 15)) >> 16);
+void turn_strip(RowFilter filter, const int64_t* rows) {
+  // Interleaved components lie within the bytes of one pixel.
+  const int64_t distance = Plane::distance(*filter.pixels, 1);
+  if (distance < -3 || distance > 3) return turn_planes<1, 1, 1>(filter, rows);
+  filter.pixels->is_yuv ? turn_planes<1, 2>(filter, rows) : turn_planes<3>(filter, rows);
+}
+
+DWELL_INLINE V::I to_rgb(V::I yuv, const YuvToRgb& factors) {
+  const V::I luma = ((yuv & 255) - factors.black) * factors.luma + (1 << (kColourBits - 1));
+  const V::I u = (yuv >> 8 & 255) - 128;
+  const V::I v = (yuv >> 16) - 128;
+  const auto to_byte = [](V::I level) DWELL_LAMBDA {
+    level >>= kColourBits;
+    level = level < 0 ? 0 : level;
+    return level > 255 ? 255 : level;
+  };
+  return to_byte(luma + v * factors.red_v) |
+         to_byte(luma + u * factors.green_u + v * factors.green_v) << 8 |
+         to_byte(luma + u * factors.blue_u) << 16;
+}
+
+DWELL_INLINE V::I to_grey(V::I rgb) {
+  const V::I grey = kGreyWeights[0] * (rgb & 255) + kGreyWeights[1] * (rgb >> 8 & 255) +
+                    kGreyWeights[2] * (rgb >> 16);
+  return (grey + (1 << (kColourBits - 1))) >> kColourBits;
+}
+
+/// Replaces each column that a tap reads, once.
+template <class Convert>
+DWELL_INLINE void convert_columns(const RowFilter& filter, Convert convert) {
+  for (int64_t result = 0, x = 0; result < filter.results; ++result) {
+    const Taps& taps = filter.taps[result];
+    for (x = x > taps.first ? x : taps.first; x < taps.first + taps.count; ++x) {
+      int32_t* const column = filter.columns + x * V::kLanes;
+      V::store_bytes(column, convert(V::load_bytes(column)));
+    }
   }
 }
 
 /// The weighted sum of the vectors at `line(index)`, rounded to bytes.
 template <class Line>
 DWELL_INLINE V::I blend(const Taps& taps, const int32_t* weights, Line line) {
+  if (taps.count == 1) return V::load_bytes(line(taps.first));
   V::I red = V::splat(1 << (kWeightBits - 1));
   V::I green = red;
   V::I blue = red;
@@ -117,9 +209,13 @@ DWELL_INLINE V::I blend(const Taps& taps, const int32_t* weights, Line line) {
   return to_byte(red) | to_byte(green) << 8 | to_byte(blue) << 16;
 }
 
-void filter_rows(RowFilter filter, const uint8_t* const* rows, RowRing ring, int64_t first) {
+void filter_rows(RowFilter filter, const int64_t* rows, RowRing ring, int64_t first) {
   turn_strip(filter, rows);
-  if (filter.to_grey) turn_grey(filter.columns, filter.blocks * kColumnBlock * V::kLanes);
+  if (filter.pixels->is_yuv) {
+    const YuvToRgb factors = filter.pixels->to_rgb;
+    convert_columns(filter, [&](V::I yuv) DWELL_LAMBDA { return to_rgb(yuv, factors); });
+  }
+  if (filter.to_grey) convert_columns(filter, [](V::I rgb) DWELL_LAMBDA { return to_grey(rgb); });
   const auto column = [&](int64_t x) DWELL_LAMBDA { return filter.columns + x * V::kLanes; };
   int32_t* const lines = ring.pixels + (first & ring.mask) * ring.pitch;
   for (int64_t x = 0; x < filter.results; x += 4) {

@@ -18,10 +18,19 @@ int64_t sample_triangle(double centre, double radius, int64_t size, std::vector<
   for (int64_t source = first; double& height : heights) {
     height = std::max(1 - std::abs((static_cast<double>(source++) - centre + 0.5) * slope), 0.0);
   }
-  return first;
+  // Shrinking by 3, as from 1080p to 640, then reads one pixel in nine.
+  while (heights.back() == 0) heights.pop_back();
+  if (heights.front() > 0) return first;
+  heights.erase(heights.begin());
+  return first + 1;
 }
 
 }  // namespace
+
+bool filters_down_first(FrameFilter filter, const Scaling& down, const Scaling& across) {
+  return filter == FrameFilter::pillow &&
+         down.from - down.to > std::max<int64_t>(2 * (across.from - across.to), 0);
+}
 
 AxisFilter::AxisFilter(FrameFilter filter, const Scaling& scaling, int64_t block_size) {
   const double scale = static_cast<double>(scaling.from) / static_cast<double>(scaling.to);
@@ -31,7 +40,7 @@ AxisFilter::AxisFilter(FrameFilter filter, const Scaling& scaling, int64_t block
   int64_t fetched_end = 0;
   for (int64_t position = scaling.first; position < scaling.first + scaling.count; ++position) {
     const double centre = (static_cast<double>(position) + 0.5) * scale;
-    const int64_t first = sample_triangle(centre, radius, scaling.from, heights);
+    const int64_t first = scaling.origin + sample_triangle(centre, radius, scaling.from, heights);
     const int64_t count = std::ssize(heights);
     for (fetched_end = std::max(fetched_end, first); fetched_end < first + count;
          fetched_end += block_size) {

@@ -13,13 +13,18 @@ enum class FrameFilter : uint8_t {
   opencv,  ///< the two nearest pixels
 };
 
-/// An axis of `from` pixels is resized to `to`, of which `count` are wanted, starting at `first`.
+/// The `from` pixels of an axis that start at `origin` are resized to `to`, of which `count` are
+/// wanted, starting at `first`.
 struct Scaling {
+  int64_t origin = 0;
   int64_t from = 1;
   int64_t to = 1;
   int64_t first = 0;
   int64_t count = 1;
 };
+
+/// The order of the axes changes the rounding. For its filter, this is Pillow 13's choice.
+bool filters_down_first(FrameFilter filter, const Scaling& down, const Scaling& across);
 
 /// The neighbouring lines that make one line of the result.
 struct Taps {

@@ -24,6 +24,7 @@ set(layers "base|platform|graph|ops|passes|plan|cpu|vision")
 list(FILTER sources INCLUDE REGEX
      "/src/((${layers})/|formats/(tflite/|composites/|[a-z_]+\\.cpp))")
 list(FILTER sources EXCLUDE REGEX "(/formats/(read|declaration|weight_file)|/tflite/zip|\\.[a-z0-9]+)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/src/vision/(decoders|task)/")
 target_sources(engine PRIVATE ${sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})
 target_include_directories(engine SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

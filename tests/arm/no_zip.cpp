@@ -3,6 +3,9 @@
 
 namespace dwell::tflite {
 
-std::map<std::string, std::string> unzip(std::span<const uint8_t> /*bytes*/) { return {}; }
+std::map<std::string, std::string> unzip(std::span<const uint8_t> /*bytes*/,
+                                         int32_t /*most_bytes*/) {
+  return {};
+}
 
 }  // namespace dwell::tflite

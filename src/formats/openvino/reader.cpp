@@ -6,6 +6,7 @@
 #include "formats/control_flow.h"
 #include "formats/openvino/operators.h"
 #include "formats/unsupported.h"
+#include "formats/weight_file.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -283,6 +284,9 @@ std::vector<std::string> openvino_operator_names(bool is_legacy) {
 Graph read_openvino(const ModelFile& file, Metadata& metadata) {
   openvino::Document document = openvino::parse_document(openvino::text_of(file));
   metadata = std::move(document.metadata);
+  // Ultralytics describes an export there. It is kept like weights, so that pickles hold it.
+  const std::string side_file = "metadata.yaml";
+  if (has_side_file(file, side_file)) metadata.properties[side_file] = weight_file(file, side_file);
   openvino::Weights weights(file);
   NestingBudget budget;
   Graph graph;

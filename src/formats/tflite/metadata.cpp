@@ -63,7 +63,9 @@ void read_labels(const usage::SubGraph& subgraph, Metadata& metadata) {
 }  // namespace
 
 Metadata read_metadata(const File& file) try {
-  Metadata metadata{.properties = unzip(file.bytes())};
+  // Far more than labels need.
+  constexpr int32_t kMostPackedBytes = 64 << 20;
+  Metadata metadata{.properties = unzip(file.bytes(), kMostPackedBytes)};
   const std::vector<uint8_t> buffer = find_buffer(file);
   // Another identifier stands for a later, incompatible layout.
   if (!has_identifier(buffer, usage::ModelIdentifier())) return metadata;

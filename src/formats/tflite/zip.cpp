@@ -11,9 +11,6 @@
 namespace dwell::tflite {
 namespace {
 
-/// Far more than labels need. A small archive can unpack to any size.
-constexpr uint64_t kMostBytes = 64 << 20;
-
 /// Memory as the stream that minizip reads.
 struct Stream {
   std::span<const uint8_t> bytes;
@@ -77,12 +74,12 @@ std::pair<std::string, std::string> read_entry(unzFile archive, uint64_t& room) 
 
 }  // namespace
 
-std::map<std::string, std::string> unzip(std::span<const uint8_t> bytes) {
+std::map<std::string, std::string> unzip(std::span<const uint8_t> bytes, int32_t most_bytes) {
   Stream stream{bytes};
   const std::unique_ptr<void, int (*)(unzFile)> archive(stream.open(), unzClose);
   std::map<std::string, std::string> files;
   if (!archive) return files;
-  uint64_t room = kMostBytes;
+  uint64_t room = most_bytes;
   for (int status = unzGoToFirstFile(archive.get()); status == UNZ_OK;
        status = unzGoToNextFile(archive.get())) {
     files.insert(read_entry(archive.get(), room));

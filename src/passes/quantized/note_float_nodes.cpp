@@ -22,7 +22,7 @@ bool needs_note(const Node& node) {
 const char* reason_for(const Node& node) {
   const auto has_bytes = [](const Value* input) { return bytes_behind(input) != nullptr; };
   const auto data = data_inputs(node);
-  if (std::ranges::none_of(data, has_bytes)) return "its input is not quantized to 8 bits";
+  if (std::ranges::none_of(data, has_bytes)) return "the file leaves its input in float";
   const auto quantizes = [](const Node* user) { return as_byte_quantize(*user) != nullptr; };
   const auto& users = node.output()->users;
   if (std::ranges::none_of(users, quantizes)) return "its result is not quantized to 8 bits";

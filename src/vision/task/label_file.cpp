@@ -1,4 +1,4 @@
-#include "data/label_file.h"
+#include "vision/task/label_file.h"
 
 #include <algorithm>
 #include <cctype>
@@ -8,7 +8,7 @@
 
 #include "dwell/error.h"
 
-namespace dwell::cli {
+namespace dwell::vision {
 namespace {
 
 using Words = std::set<std::string, std::less<>>;
@@ -226,4 +226,4 @@ bool is_background(std::string_view name) {
   return word == "background" || word == "bg" || word == "???" || word == "dummy";
 }
 
-}  // namespace dwell::cli
+}  // namespace dwell::vision

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace dwell::cli {
+namespace dwell::vision {
 
 using Lines = std::vector<std::string>;
 using ClassNames = std::map<int64_t, std::string>;
@@ -34,4 +34,4 @@ Lines below_header(const Lines& lines);
 
 bool is_background(std::string_view name);
 
-}  // namespace dwell::cli
+}  // namespace dwell::vision

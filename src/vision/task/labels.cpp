@@ -1,16 +1,13 @@
-#include "data/labels.h"
+#include "vision/task/labels.h"
 
-#include "data/files.h"
 #include "dwell/error.h"
 
-namespace dwell::cli {
+namespace dwell::vision {
 namespace {
 
 /// TensorFlow's ImageNet networks have one class more than others', at the front.
 constexpr size_t kImageNetClasses = 1000;
 constexpr std::string_view kFirstImageNetClass = "tench";
-/// ImageNet's 21,000 classes take under 1 MiB.
-constexpr size_t kMostLabelBytes = 16 << 20;
 
 }  // namespace
 
@@ -18,20 +15,23 @@ Labels::Labels(Lines lines) : lines_(std::move(lines)), names_(names_by_number(l
   if (names_.empty()) names_ = names_by_position(lines_);
 }
 
-Labels Labels::read(const std::filesystem::path& path) {
-  try {
-    const Lines lines = split_lines(read_file(path, kMostLabelBytes));
-    const Header header = find_header(lines);
-    Labels labels(header == Header::certain ? below_header(lines) : lines);
-    labels.may_have_header_ = header == Header::possible;
-    return labels;
-  } catch (const InputError& error) {
-    throw InputError(path.string() + ": " + error.what());
-  }
+Labels Labels::parse(std::string_view text, std::string file_name) {
+  const Lines lines = split_lines(text);
+  const Header header = find_header(lines);
+  Labels labels(header == Header::certain ? below_header(lines) : lines);
+  labels.may_have_header_ = header == Header::possible;
+  labels.source_ = std::move(file_name);
+  return labels;
 }
 
-std::optional<std::string> Labels::of(size_t index) const {
-  const auto found = names_.find(static_cast<int64_t>(index));
+Labels Labels::exactly(const Lines& names) {
+  Labels labels;
+  labels.names_ = names_by_position(names);
+  return labels;
+}
+
+std::optional<std::string> Labels::of(int64_t index) const {
+  const auto found = names_.find(index);
   return found == names_.end() ? std::nullopt : std::optional(found->second);
 }
 
@@ -62,14 +62,14 @@ std::optional<Labels> Labels::fitted_to(size_t classes) const {
   return whole_lines;
 }
 
-Labels Labels::for_detector(bool has_background) const {
+int64_t Labels::skipped_by_detector(bool has_background) const {
   if (may_have_header_) {
-    throw InputError("line 1 of --labels, '" + lines_.front() +
+    throw InputError("line 1 of " + source_ + ", '" + lines_.front() +
                      "', may be a header or a class; remove it, or number the lines");
   }
   const std::optional<std::string> first = of(0);
   const bool skips_first = !has_background && size() > 0 && (!first || is_background(*first));
-  return skips_first ? shifted(-1) : *this;
+  return skips_first ? 1 : 0;
 }
 
 Labels Labels::shifted(int64_t by) const {
@@ -79,4 +79,4 @@ Labels Labels::shifted(int64_t by) const {
   return labels;
 }
 
-}  // namespace dwell::cli
+}  // namespace dwell::vision

@@ -1,0 +1,43 @@
+#include "commands/sources.h"
+
+#include "data/files.h"
+#include "dwell/error.h"
+#include "report/terminal.h"
+
+namespace dwell::cli {
+namespace {
+
+void note_skipped(const std::string& folder, const Listing& listing) {
+  std::string skipped;
+  if (listing.other_files > 0) skipped = counted(listing.other_files, "other file");
+  if (listing.other_files > 0 && listing.subfolders > 0) skipped += " and ";
+  if (listing.subfolders > 0) skipped += counted(listing.subfolders, "subfolder");
+  if (!skipped.empty()) complain(folder + ": note: skipped " + skipped);
+}
+
+}  // namespace
+
+std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive) {
+  std::vector<Source> sources;
+  for (const std::string& argument : arguments) {
+    std::string error;
+    attempt(error, [&] {
+      if (argument == "-") return sources.push_back({argument});
+      Listing listing = list_inputs(argument, is_recursive);
+      note_skipped(argument, listing);
+      if (listing.files.empty()) {
+        const bool may_lie_deeper = listing.subfolders > 0 && !is_recursive;
+        throw InputError("the folder holds no " + kInputKinds + " file" +
+                         (may_lie_deeper ? "; --recursive looks in its subfolders" : ""));
+      }
+      for (std::string& file : listing.files) {
+        const bool is_listed = file != argument;
+        sources.push_back({.path = std::move(file), .is_listed = is_listed});
+      }
+    });
+    if (!error.empty()) sources.push_back({argument, error});
+  }
+  return sources;
+}
+
+}  // namespace dwell::cli

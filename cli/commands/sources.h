@@ -1,0 +1,30 @@
+#pragma once
+
+#include <exception>
+#include <string>
+#include <vector>
+
+namespace dwell::cli {
+
+/// A file to read, or an argument that yields none.
+struct Source {
+  std::string path;
+  std::string error;
+  /// Whether it was found in a folder, and not named.
+  bool is_listed = false;
+};
+
+/// Each argument's photos and arrays, in order. What a folder holds besides gets a note.
+std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive);
+
+/// Does the work unless there is an error already, and keeps the cause if it fails.
+template <class Work>
+void attempt(std::string& error, const Work& work) {
+  try {
+    if (error.empty()) work();
+  } catch (const std::exception& failure) {
+    error = failure.what();
+  }
+}
+
+}  // namespace dwell::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+
+#include "vision/decoders/outputs.h"
+
+namespace dwell::vision {
+
+/// An object's mask is where a weighted sum of the model's prototypes is positive. Only the cells
+/// under its box are summed, and they are interpolated straight to the frame's pixels.
+class MaskPrototypes {
+ public:
+  MaskPrototypes(const DecodeRequest& request, const Grid& grid);
+
+  /// Nothing if no pixel of the box is set.
+  std::optional<Mask> mask_within(const Corners& box, std::span<const float> weights) const;
+
+ private:
+  std::vector<float> sum_cells(const Crop& cells, std::span<const float> weights) const;
+
+  const Framing& framing_;
+  Grid grid_;
+  Tensor values_;
+};
+
+}  // namespace dwell::vision

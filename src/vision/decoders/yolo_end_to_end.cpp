@@ -1,0 +1,45 @@
+// YOLOv10 and 26, which need no suppression, and exports that hold it: for each object, its
+// corners, score and class. A rotated box has its centre and size in place of corners.
+#include <cmath>
+
+#include "base/errors.h"
+#include "vision/decoders/yolo_head.h"
+
+namespace dwell::vision {
+namespace {
+
+constexpr RowForm kObjectRows = {.leading = 6, .scores_classes = false};
+
+Decoded decode_objects(const DecodeRequest& request) {
+  const YoloHead head = find_head(request, kObjectRows).value();
+  const Table table(request, head.output);
+  const Units units = units_of(table, 0, 4, *request.framing);
+  const bool is_rotated = request.extra == Extra::angle;
+  std::vector<Candidate> candidates;
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    const auto at = [&](int64_t column) { return table.at(row, column); };
+    if (!is_confident(at(4), request)) continue;
+    // A quantized output holds the class only to the nearest step.
+    const float index = std::round(at(5));
+    require<InputError>(is_class_index(index), "a box has the class ", at(5),
+                        ", so the decoder does not fit the outputs");
+    candidates.push_back({.row = row,
+                          .index = static_cast<int64_t>(index),
+                          .score = at(4),
+                          .corners = is_rotated ? units.from_centre(at(0), at(1), at(2), at(3))
+                                                : units.from_corners(at(0), at(1), at(2), at(3)),
+                          .angle = is_rotated ? at(6) : 0});
+  }
+  keep_best(candidates, request.max_boxes);
+  return with_extras(candidates, table, head, units, request);
+}
+
+}  // namespace
+
+constinit const OutputLayout kYoloEndToEnd = {
+    .description = "one output of [1, objects, 6]",
+    .fits =
+        [](const DecodeRequest& request) { return find_head(request, kObjectRows).has_value(); },
+    .decode = decode_objects};
+
+}  // namespace dwell::vision

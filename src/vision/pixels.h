@@ -1,0 +1,45 @@
+// Every kind of frame in one form: three components for each pixel, which are red, green and blue,
+// or else luma, U and V.
+#pragma once
+
+#include <cstdint>
+
+#include "dwell/frame.h"
+
+namespace dwell::vision {
+
+inline constexpr int kColourBits = 16;
+/// The shares of red, green and blue in grey: 0.299, 0.587 and 0.114, in `kColourBits` bits.
+inline constexpr int32_t kGreyWeights[] = {19595, 38470, 7471};
+
+/// Factors with `kColourBits` fractional bits, for luma above `black` and for U and V less 128.
+struct YuvToRgb {
+  int32_t black = 0;
+  int32_t luma = 0;
+  int32_t red_v = 0;
+  int32_t green_u = 0;
+  int32_t green_v = 0;
+  int32_t blue_u = 0;
+};
+
+struct PixelAxis {
+  int64_t size = 0;
+  /// Of the first component.
+  int64_t stride = 0;
+  /// Of the other two, which have a sample for each `1 << chroma_shift` pixels.
+  int64_t chroma_stride = 0;
+  int chroma_shift = 0;
+};
+
+struct Pixels {
+  /// Throws `InputError` if the frame contradicts itself.
+  explicit Pixels(const Frame& frame);
+
+  const uint8_t* origins[3] = {};
+  PixelAxis down;
+  PixelAxis across;
+  bool is_yuv = false;
+  YuvToRgb to_rgb;
+};
+
+}  // namespace dwell::vision

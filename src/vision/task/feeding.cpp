@@ -1,0 +1,157 @@
+#include "vision/task/feeding.h"
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <utility>
+
+#include "base/errors.h"
+#include "base/out_of_memory.h"
+#include "graph/shape.h"
+
+namespace dwell::vision {
+namespace {
+
+/// Bytes span the range of pixels, and plain integers can hold nothing finer.
+bool takes_pixels(const TensorInfo& input) {
+  if (input.dtype == DType::u8 || input.dtype == DType::i8) return true;
+  return !input.quantization && (input.dtype == DType::i32 || input.dtype == DType::i64);
+}
+
+Preprocessor preprocessor_for(const TensorInfo& target, const PreprocessOptions& pixels) {
+  Preprocessor preprocessor(target, pixels);
+  if (pixels.mean.empty() && pixels.std.empty() && !takes_pixels(target)) {
+    throw StatisticsNeeded(text("the model's file does not say how to normalise pixels for input '",
+                                printable(target.name), "'"));
+  }
+  return preprocessor;
+}
+
+bool accepts(const Model& model, const std::string& name, Shape shape) {
+  std::map<std::string, Shape> shapes;
+  for (const TensorInfo& input : model.inputs()) {
+    Shape& sizes = shapes[input.name];
+    for (const Dimension& dimension : input.shape) {
+      const int64_t* const size = std::get_if<int64_t>(&dimension);
+      sizes.push_back(size != nullptr ? *size : 1);
+    }
+  }
+  require<InputError>(shapes.contains(name), "the model has no input '", name, "'");
+  if (shape.size() == 4 && shapes[name].size() == 4) shape[0] = shapes[name][0];
+  shapes[name] = std::move(shape);
+  try {
+    model.explain(shapes);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+TensorInfo find_size(const Model& model, const TensorInfo& input, const Crop& crop) {
+  const Framing framing(input, crop, "stretch");
+  if (!has_free_sides(input) || accepts(model, input.name, framing.shape)) return input;
+  // A feature pyramid halves an image five times or more, and its levels must line up again. Some
+  // transformers cut it into patches of 14.
+  for (const int64_t multiple : {32, 64, 128, 14}) {
+    Shape shape = framing.shape;
+    for (const Side& side : {framing.down, framing.across}) {
+      if (std::holds_alternative<int64_t>(input.shape[side.axis])) continue;
+      shape[side.axis] = multiple * std::max<int64_t>((side.size + multiple / 2) / multiple, 1);
+    }
+    if (accepts(model, input.name, shape)) {
+      return with_size(input, std::array{shape[framing.down.axis], shape[framing.across.axis]});
+    }
+  }
+  return input;
+}
+
+}  // namespace
+
+Feeding::Feeding(Model model, size_t input, const Recipe& recipe)
+    : model_(std::move(model)),
+      target_(one_image_of(model_.inputs()[input])),
+      fit_(recipe.pixels.fit),
+      size_(recipe.pixels.size),
+      stride_(size_.empty() ? 0 : recipe.stride),
+      preprocessor_(preprocessor_for(target_, recipe.pixels)) {
+  constexpr int64_t kLongestStride = 1024;
+  if (const Dimension& batch = model_.inputs()[input].shape[0]; batch != target_.shape[0]) {
+    fewest_images_ = std::get<int64_t>(batch);
+  }
+  const TensorInfo largest = with_size(target_, size_);
+  // This also checks the name of the fit.
+  const Framing framing(largest, {1, 1}, fit_);
+  const auto is_free = [&](const Side& side) {
+    return std::holds_alternative<std::string>(target_.shape[side.axis]);
+  };
+  if (stride_ <= 0 || stride_ > kLongestStride || !is_free(framing.down) ||
+      !is_free(framing.across)) {
+    target_ = largest;
+    stride_ = 0;
+  }
+}
+
+Framing Feeding::place(const Crop& crop) const {
+  if (stride_ == 0) return {has_free_sides(target_) ? target_for(crop) : target_, crop, fit_};
+  // The bars shrink to less than a stride, and the frame keeps the size that it had between them.
+  Framing framing(with_size(target_, size_), crop, fit_);
+  for (Side* side : {&framing.down, &framing.across}) {
+    framing.shape[side->axis] = side->size = round_up(side->resized, stride_);
+    side->offset = (side->size - side->resized) / 2;
+  }
+  return framing;
+}
+
+TensorInfo Feeding::target_for(const Crop& crop) const {
+  constexpr size_t kMostSizes = 1024;
+  const std::pair key(crop.height, crop.width);
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = sized_targets_.find(key);
+    if (found != sized_targets_.end()) return found->second;
+  }
+  TensorInfo sized = find_size(model_, target_, crop);
+  const std::scoped_lock lock(mutex_);
+  if (sized_targets_.size() == kMostSizes) sized_targets_.clear();
+  sized_targets_.emplace(key, sized);
+  return sized;
+}
+
+Tensor Feeding::make_input(const Pixels& pixels, std::span<const Framing> framings) const {
+  Tensor input = pool_.make(target_.dtype, input_shape(framings));
+  for (auto* image = static_cast<std::byte*>(input.data()); const Framing& framing : framings) {
+    preprocessor_.fill(pixels, framing, image);
+    image += input.byte_size() / framings.size();
+  }
+  return input;
+}
+
+Shape input_shape(std::span<const Framing> framings) {
+  return framings.size() == 1 ? framings[0].shape : framings[0].batch_shape(std::ssize(framings));
+}
+
+std::vector<Tensor> outputs_of_image(std::span<const Tensor> outputs, size_t image, size_t images) {
+  if (images == 1) return {outputs.begin(), outputs.end()};
+  std::vector<Tensor> shares;
+  for (const Tensor& output : outputs) {
+    Shape shape = output.shape();
+    require<InputError>(!shape.empty() && std::cmp_equal(shape[0], images), "an output of ",
+                        to_string(shape), " does not start with the batch of ", images, " images");
+    shape[0] = 1;
+    const auto owner = std::make_shared<Tensor>(output);
+    void* const start =
+        static_cast<std::byte*>(owner->data()) + output.byte_size() / images * image;
+    shares.emplace_back(output.dtype(), std::move(shape), std::shared_ptr<void>(owner, start));
+  }
+  return shares;
+}
+
+}  // namespace dwell::vision
+
+namespace dwell {
+
+TensorInfo sized_input(const Model& model, const TensorInfo& input, int64_t height, int64_t width) {
+  return report_out_of_memory([&] { return vision::find_size(model, input, {height, width}); });
+}
+
+}  // namespace dwell

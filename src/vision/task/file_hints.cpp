@@ -1,0 +1,196 @@
+// Ultralytics writes the same description as YAML beside an IR, as JSON or a Python dict inside a
+// TFLite file, and as a Python literal for each of ONNX's properties. All of these parse as YAML.
+#include "vision/task/file_hints.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "base/errors.h"
+#include "vision/task/yaml_tree.h"
+
+namespace dwell::vision {
+namespace {
+
+using Properties = std::map<std::string, std::string>;
+
+constexpr const char* kSideFile = "metadata.yaml";
+
+std::string property(const Properties& properties, const std::string& key) {
+  const auto found = properties.find(key);
+  return found == properties.end() ? "" : found->second;
+}
+
+std::string in_lower_case(std::string words) {
+  for (char& c : words) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return words;
+}
+
+void add_decoders(FileHints& hints, std::initializer_list<std::string> names) {
+  for (const std::string& name : names) hints.decoders.push_back(&decoder_named(name));
+}
+
+/// The keys of OpenVINO's Model API. `reverse_input_channels` is left alone: it speaks of an
+/// application's frames, and does not say in which order those are.
+void read_model_info(const Properties& info, FileHints& hints) {
+  const std::string type = in_lower_case(property(info, "model_type"));
+  if (type == "yolo" || type == "yolov5" || type == "yolov8" || type == "yolo11") {
+    // Ultralytics writes these for any task, so the outputs must show which.
+    add_decoders(
+        hints, {"yolo-e2e", "yolov8", "yolo-e2e-seg", "yolov8-seg", "yolo-e2e-obb", "yolov8-obb"});
+    hints.head.classes = std::ssize(hints.options.labels);
+  }
+  if (type == "yolox") add_decoders(hints, {"yolox"});
+  if (type == "detr") add_decoders(hints, {"detr"});
+  if (type == "classification") add_decoders(hints, {"classes"});
+  if (type == "segmentation") add_decoders(hints, {"class-map"});
+
+  TaskOptions& options = hints.options;
+  options.fit = property({{"standard", "stretch"},
+                          {"crop", "crop"},
+                          {"fit_to_window", "corner"},
+                          {"fit_to_window_letterbox", "letterbox"}},
+                         property(info, "resize_type"));
+  if (!options.fit.empty()) options.filter = "opencv";
+  const auto number = [&](const std::string& key, double highest) -> std::optional<double> {
+    if (property(info, key).empty()) return std::nullopt;
+    const std::string& digits = info.at(key);
+    double value = -1;
+    std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    require(value >= 0 && value <= highest, "the model's ", key, " cannot be '", digits, "'");
+    return value;
+  };
+  if (const auto pad = number("pad_value", 255)) options.pad = {static_cast<int>(*pad)};
+  options.score = number("confidence_threshold", 1);
+  options.overlap = number("iou_threshold", 1);
+}
+
+/// From a list, or from a map whose keys count from 0.
+std::vector<std::string> class_names(const Yaml& names) {
+  std::vector<std::string> list(names.items.size());
+  for (size_t place = 0; place < list.size(); ++place) {
+    const int64_t index =
+        names.keys.empty() ? static_cast<int64_t>(place) : names.keys[place].integer();
+    require(index >= 0 && index < std::ssize(list), "it names ", list.size(),
+            " classes, and one has the number ", index);
+    list[index] = names.items[place].scalar;
+  }
+  return list;
+}
+
+/// Empty, or two positive numbers. One stands for both.
+std::vector<int64_t> pair_at(const Yaml& description, const char* key) {
+  const Yaml& pair = description[key];
+  if (pair.is_empty()) return {};
+  const bool is_list = !pair.items.empty();
+  const int64_t first = (is_list ? pair.items.front() : pair).integer();
+  const int64_t second = (is_list ? pair.items.back() : pair).integer();
+  require(pair.items.size() <= 2 && first > 0 && second > 0, key, " is not two positive numbers");
+  return {first, second};
+}
+
+void add_box_decoders(const Yaml& description, const std::string& suffix, FileHints& hints) {
+  const std::optional<bool> is_end_to_end = description["end2end"].boolean();
+  const bool holds_suppression = description["args"]["nms"].boolean().value_or(false);
+  // Older exports do not say, and then the shape does.
+  if (holds_suppression || is_end_to_end != false) add_decoders(hints, {"yolo-e2e" + suffix});
+  if (is_end_to_end != true) add_decoders(hints, {"yolov8" + suffix});
+}
+
+void read_task(const Yaml& description, FileHints& hints) {
+  const std::string& task = description["task"].scalar;
+  const std::string& head = description["head"].scalar;
+  const std::string title = in_lower_case(description["description"].scalar);
+  const bool is_rtdetr =
+      head == "RTDETRDecoder" || (head.empty() && (title.starts_with("ultralytics rt-detr") ||
+                                                   title.starts_with("ultralytics rtdetr")));
+  TaskOptions& options = hints.options;
+  hints.decoders.clear();
+  // YOLOv5's own repository gives only names and a stride, and its classifiers differ in the rest.
+  if (task.empty()) return add_decoders(hints, {"yolov5", "yolov5-seg"});
+
+  options.std = {255};
+  options.fit = task == "classify" ? "crop" : is_rtdetr ? "stretch" : "letterbox";
+  options.filter = task == "classify" ? "pillow" : "opencv";
+  options.pad = {114};
+  if (options.fit == "letterbox" && !description["stride"].is_empty()) {
+    hints.stride = description["stride"].integer();
+  }
+  if (is_rtdetr) return add_decoders(hints, {"rtdetr"});
+  if (task == "detect") return add_box_decoders(description, "", hints);
+  if (task == "segment") return add_box_decoders(description, "-seg", hints);
+  if (task == "pose" || task == "obb") return add_box_decoders(description, "-" + task, hints);
+  add_decoders(hints, {task == "classify" ? "classes" : task == "semantic" ? "class-map" : "raw"});
+}
+
+void read_description(const Yaml& description, const TensorInfo& input, FileHints& hints) {
+  read_task(description, hints);
+  hints.options.labels = class_names(description["names"]);
+  hints.head.classes = std::ssize(hints.options.labels);
+  if (has_free_sides(input)) hints.options.size = pair_at(description, "imgsz");
+  if (const std::vector<int64_t> shape = pair_at(description, "kpt_shape"); !shape.empty()) {
+    hints.head.keypoints = shape[0];
+    hints.head.keypoint_values = shape[1];
+  }
+}
+
+/// A folder may hold several models, and only one such file.
+bool describes(const Yaml& description, const Metadata& metadata, const TensorInfo& input) {
+  if (const std::string type = property(metadata.properties, "model_type"); !type.empty()) {
+    return type.starts_with("YOLO") && metadata.labels.size() == description["names"].items.size();
+  }
+  const std::vector<int64_t> size = pair_at(description, "imgsz");
+  if (size.empty() || !takes_image(input)) return false;
+  const Framing framing(input, {size[0], size[1]}, "stretch");
+  return framing.down.size == size[0] && framing.across.size == size[1];
+}
+
+Yaml from_properties(const Properties& properties) {
+  Yaml description;
+  const auto add = [&](const std::string& key, Yaml value) {
+    description.keys.push_back({key});
+    description.items.push_back(std::move(value));
+  };
+  for (const char* key : {"task", "head", "description"}) add(key, {property(properties, key)});
+  for (const char* key : {"names", "stride", "imgsz", "args", "end2end", "kpt_shape"}) {
+    add(key, Yaml::parse(property(properties, key)));
+  }
+  return description;
+}
+
+void read_ultralytics(const Metadata& metadata, const TensorInfo& input, FileHints& hints) {
+  const Properties& properties = metadata.properties;
+  const auto read = [&](const std::string& source, const auto& parse) {
+    try {
+      const Yaml description = parse();
+      const bool is_ultralytics =
+          !description["names"].items.empty() &&
+          !(description["task"].is_empty() && description["stride"].is_empty());
+      if (is_ultralytics && (source != kSideFile || describes(description, metadata, input))) {
+        read_description(description, input, hints);
+      }
+    } catch (const ModelError&) {
+      rethrow_in(source + " is damaged");
+    }
+  };
+  if (properties.contains("names") &&
+      (properties.contains("task") || properties.contains("stride"))) {
+    read("the model's metadata", [&] { return from_properties(properties); });
+  }
+  for (const char* name : {kSideFile, "metadata.json", "temp_meta.txt"}) {
+    if (properties.contains(name)) read(name, [&] { return Yaml::parse(properties.at(name)); });
+  }
+}
+
+}  // namespace
+
+FileHints read_hints(const Metadata& metadata, const TensorInfo& image_input) {
+  FileHints hints{.options = {.labels = metadata.labels,
+                              .mean = {metadata.mean.begin(), metadata.mean.end()},
+                              .std = {metadata.std.begin(), metadata.std.end()}}};
+  read_model_info(metadata.properties, hints);
+  read_ultralytics(metadata, image_input, hints);
+  return hints;
+}
+
+}  // namespace dwell::vision
