@@ -35,6 +35,17 @@ struct Pixels {
   /// Throws `InputError` if the frame contradicts itself.
   explicit Pixels(const Frame& frame);
 
+  // Inner loops call these, and must share no function between instruction sets.
+  [[gnu::always_inline]] const uint8_t* row(int component, int64_t y) const {
+    return origins[component] +
+           (component == 0 ? y * down.stride : (y >> down.chroma_shift) * down.chroma_stride);
+  }
+  /// The bytes from a component to the next, which may lie in another allocation.
+  [[gnu::always_inline]] int64_t distance(int component) const {
+    return reinterpret_cast<intptr_t>(origins[component + 1]) -
+           reinterpret_cast<intptr_t>(origins[component]);
+  }
+
   const uint8_t* origins[3] = {};
   PixelAxis down;
   PixelAxis across;

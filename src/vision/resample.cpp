@@ -42,6 +42,23 @@ void store_row(std::span<const int32_t> pixels, const Canvas& canvas, int64_t y)
   }
 }
 
+/// A strip reads too many rows at once for the processor to see any of them coming.
+void prefetch_row(const Pixels& pixels, int64_t row, int64_t first_column, int64_t last_column) {
+  constexpr int64_t kCacheLine = 64;
+  constexpr int64_t kWidestPixel = 4;
+  for (int c = 0; c < 3; ++c) {
+    const int64_t stride = c == 0 ? pixels.across.stride : pixels.across.chroma_stride;
+    const bool is_interleaved = c > 0 && std::abs(pixels.distance(c - 1)) < kWidestPixel;
+    if (is_interleaved || std::abs(stride) > kWidestPixel) continue;
+    const int shift = c == 0 ? 0 : pixels.across.chroma_shift;
+    const uint8_t* const start = pixels.row(c, row);
+    const auto [low, high] =
+        std::minmax({(first_column >> shift) * stride, (last_column >> shift) * stride});
+    for (int64_t byte = low; byte <= high; byte += kCacheLine)
+      __builtin_prefetch(start + byte, 0, 2);
+  }
+}
+
 }  // namespace
 
 void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, Canvas canvas) {
@@ -75,8 +92,12 @@ void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, C
 
   std::vector<int64_t> sources(lanes);
   const int64_t last = std::ssize(rows.block_starts) - 1;
-  for (int64_t y = 0, filtered = 0; y < down.count; ++y) {
+  for (int64_t y = 0, filtered = 0, prefetched = 0; y < down.count; ++y) {
     const Taps& taps = rows.taps[y];
+    for (; prefetched < std::min(taps.first + taps.count + lanes, last + 1); ++prefetched) {
+      prefetch_row(pixels, rows.block_starts[prefetched], columns.block_starts.front(),
+                   columns.block_starts.back());
+    }
     for (; filtered < taps.first + taps.count; filtered += lanes) {
       for (int64_t index = filtered; int64_t & source : sources) {
         source = rows.block_starts[std::min(index++, last)];

@@ -43,12 +43,8 @@ class Plane {
   Plane(const Pixels& pixels, const int64_t* rows, int first, int count)
       : stride_(first == 0 ? pixels.across.stride : pixels.across.chroma_stride),
         shift_(first == 0 ? 0 : pixels.across.chroma_shift) {
-    const int64_t row_stride = first == 0 ? pixels.down.stride : pixels.down.chroma_stride;
-    const int row_shift = first == 0 ? 0 : pixels.down.chroma_shift;
-    for (int lane = 0; lane < V::kLanes; ++lane) {
-      rows_[lane] = pixels.origins[first] + (rows[lane] >> row_shift) * row_stride;
-    }
-    const int64_t step = count == 1 ? 0 : distance(pixels, first);
+    for (int lane = 0; lane < V::kLanes; ++lane) rows_[lane] = pixels.row(first, rows[lane]);
+    const int64_t step = count == 1 ? 0 : pixels.distance(first);
     const auto reach = [&](int64_t last_sample) {
       Reach bytes;
       (stride_ < 0 ? bytes.low : bytes.high) += last_sample * stride_;
@@ -67,12 +63,6 @@ class Plane {
       }
       orders_[phase] = load_groups([&](int /*group*/) { return places; });
     }
-  }
-
-  /// The bytes from a component to the next, which may lie in another allocation.
-  static int64_t distance(const Pixels& pixels, int component) {
-    return reinterpret_cast<intptr_t>(pixels.origins[component + 1]) -
-           reinterpret_cast<intptr_t>(pixels.origins[component]);
   }
 
   /// Whether one load covers a block, and fits into a row.
@@ -151,7 +141,7 @@ void turn_planes(const RowFilter& filter, const int64_t* rows) {
 
 void turn_strip(RowFilter filter, const int64_t* rows) {
   // Interleaved components lie within the bytes of one pixel.
-  const int64_t distance = Plane::distance(*filter.pixels, 1);
+  const int64_t distance = filter.pixels->distance(1);
   if (distance < -3 || distance > 3) return turn_planes<1, 1, 1>(filter, rows);
   filter.pixels->is_yuv ? turn_planes<1, 2>(filter, rows) : turn_planes<3>(filter, rows);
 }

@@ -61,7 +61,10 @@ def test_detection_output_is_drawn_where_the_photo_shows_it(folder, fit, corners
     result, marked = drawn(giving(folder, [[rows]]), "--fit", fit, "--labels", "labels.txt")
     assert result["boxes"] == [{"index": 1, "label": "face", "score": 0.75, "corners": corners}]
     inner = np.add(corners, [2, 2, -2, -2])
-    assert_array_equal(marked, rectangle(*corners) & ~rectangle(*inner))
+    # The caption is 14 high, and lies inside the box if there is no room above.
+    top = corners[1] if corners[1] >= 14 else corners[1] + 14
+    assert marked[top - 14 : top, corners[0] : corners[2]].all()
+    assert_array_equal(marked[top:], (rectangle(*corners) & ~rectangle(*inner))[top:])
 
 
 @pytest.mark.parametrize("order", [(0, 1, 2, 3), (2, 0, 3, 1)])
@@ -69,7 +72,7 @@ def test_the_post_process_lists_come_in_either_order(folder, order):
     lists = ([[[0.5, -9, np.inf, 0.25], [0, 0, 1, 1]]], [[3, 4]], [[1, 1]], [1])
     result, marked = drawn(giving(folder, *(lists[index] for index in order)))
     assert result["boxes"] == [{"index": 3, "label": None, "score": 1, "corners": [0, 20, 20, 40]}]
-    assert_array_equal(marked, rectangle(0, 20, 20, 40) & ~rectangle(2, 22, 18, 38))
+    assert_array_equal(marked[20:], (rectangle(0, 20, 20, 40) & ~rectangle(2, 22, 18, 38))[20:])
 
 
 @pytest.mark.parametrize("text", [b"a\nb", b"???\na\nb", b"background\na\nb", b"1 a\n2 b"])

@@ -28,6 +28,11 @@ document.body.dataset.survey = JSON.stringify({
   detours: document.querySelector("#edges path").getAttribute("d").match(/Q/g)?.length / 2,
   bars: all("#times a").map(box),
   blocks: all("#arena a").map(box),
+  precisions: all("#precisions > div").map((row) => row.textContent),
+  advice: all("#advice > li").map((item) => item.textContent),
+  slowest: all("#slowest a").map((link) => link.hash),
+  summaryEnd: box(document.querySelector("#summary")).bottom,
+  chartStart: box(document.querySelector("#times")).top,
   rows: all("#rows > .row").map((row) => ({
     names: all(".node .name", row).map((name) => name.textContent),
     kernels: all("summary code", row).map((kernel) => kernel.textContent),
@@ -91,6 +96,32 @@ def test_each_step_stands_beside_its_nodes(plan, seen):
         assert row["is_fused"] == (len(row["kernels"]) > 1)
         assert f"{step['precision']}, {step['layout']}" in row["text"]
         assert ("its floor" if step["multiply_adds"] else "GB/s") in row["text"]
+
+
+def data_of(page):
+    return json.loads(re.search('"application/json">(.*)</script>', page.read_text())[1])
+
+
+def test_opens_with_a_summary(model, seen):
+    steps = data_of(model.with_suffix(".html"))["steps"]
+    slowest = sorted(range(len(steps)), key=lambda index: -steps[index]["ms"])[:6]
+    assert seen["slowest"] == [f"#step-{index}" for index in slowest]
+    assert seen["precisions"] == [f"f32100% in {len(steps)} steps"]
+    assert any("quantize the model" in advice for advice in seen["advice"])
+    assert seen["summaryEnd"] < seen["chartStart"]
+
+
+def test_a_quantized_yolo_is_shown_to_run_in_8_bits(corpus, tmp_path):
+    page = tmp_path / "page.html"
+    program("explain", corpus / "detectors/yolo11n_int8.xml", "--html", page)
+    steps, seen = data_of(page)["steps"], survey(page)
+    in_8_bits = [step["precision"] == "int8" for step in steps]
+    for row, is_integer in zip(seen["rows"][1:], in_8_bits, strict=True):
+        assert not (is_integer and re.search("float32|in float", row["text"])), row["text"]
+    share = np.dot([step["ms"] for step in steps], in_8_bits) / sum(step["ms"] for step in steps)
+    [shown] = re.findall(rf"int8([\d.]+)% in {sum(in_8_bits)} steps", " ".join(seen["precisions"]))
+    assert float(shown) == pytest.approx(100 * share, abs=0.51)
+    assert not any("quantize the model" in advice for advice in seen["advice"])
 
 
 def test_says_what_was_turned_down(seen):

@@ -298,6 +298,24 @@ def test_a_large_batch_passes_through_the_streams_in_rounds(machine):
     assert machine.python(script).split() == ["True"] * 3
 
 
+def test_a_task_sends_the_frames_own_bytes_to_the_card(machine):
+    """The mock's kernels pass bytes on: from the frame to the input, and from there to the output."""
+    case = network([node("Relu", "x", "y")], {"x": floats(1, 3, 6, 6)})
+    (machine.folder / "relu.onnx").write_bytes(case.proto.SerializeToString())
+    script = """
+        import os
+        import numpy as np
+
+        os.environ["MOCK_CUDA_KERNEL_BYTES"] = "432"
+        task = dwell.Task(dwell.load("relu.onnx", "cuda"), "raw", std=255)
+        for seed in range(3):
+            planes = np.random.default_rng(seed).integers(0, 256, (18, 24), np.uint8)
+            [output] = task(dwell.Frame(planes, "nv12", matrix="bt601", range="full")).outputs
+            print(output.tobytes() == planes.tobytes())
+    """
+    assert machine.python(script).split() == ["True"] * 3
+
+
 def test_a_run_follows_the_callers_stream(machine):
     case = network([node("Relu", "x", "y")], {"x": floats(1, 3, 6, 6)})
     (machine.folder / "relu.onnx").write_bytes(case.proto.SerializeToString())

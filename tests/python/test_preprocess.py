@@ -49,7 +49,7 @@ VIEWS = {
     "every other": lambda data: data.reshape(-1, 64, 3)[1::2, 1::2],
     "planes": lambda data: data.reshape(3, -1, 64).transpose(1, 2, 0),
     "columns": lambda data: data.reshape(-1, 64, 3).transpose(1, 0, 2),
-    "grey": lambda data: data.reshape(-1, 64),
+    "grey": lambda data: data.reshape(-1, 96),
     "one pixel": lambda data: np.broadcast_to(data[-3:], (20, 30, 3)),
 }
 

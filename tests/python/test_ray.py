@@ -15,6 +15,7 @@ from PIL import Image
 
 import dwell
 from fronts import convolution, identity, model_bytes, saved, sum_and_difference
+from heads import NAMES, constant_model, description, scene, table_of
 from local_ray import local_ray
 from snippets import PAGES, furnish, run_python
 
@@ -125,6 +126,49 @@ def test_no_row_is_lost_when_a_worker_is_killed(ray, predictor, tmp_path):
     assert len(workers) == 2
     assert int(grave.read_text()) in workers
     assert {row["threads"] for row in rows} == {3}
+
+
+def test_a_task_answers_nv12_frames_on_the_cluster(ray, predictor, tmp_path):
+    import pyarrow.parquet
+
+    model = dwell.load(constant_model(scene("segment").v8(), description("segment")))
+    task = dwell.Task(model, score=0.72)
+    form = {"form": "nv12", "matrix": "bt709", "range": "limited"}
+    frames = [np.zeros((3 * size, 4 * size), np.uint8) for size in (20, 20, 30, 40, 50)]
+    items = [{"id": number, "image": frame} for number, frame in enumerate(frames)]
+    ray.data.from_items(items, override_num_blocks=2).map_batches(
+        predictor,
+        fn_constructor_args=[task],
+        fn_constructor_kwargs={"frame": form},
+        batch_size=2,
+        compute=ray.data.ActorPoolStrategy(size=1),
+    ).write_parquet(tmp_path)
+
+    rows = sorted(pyarrow.parquet.read_table(tmp_path).to_pylist(), key=lambda row: row["id"])
+    for row, frame in zip(rows, frames, strict=True):
+        boxes = task(dwell.Frame(frame, **form)).boxes
+        assert [*row] == ["id", "boxes"]
+        assert [box["label"] for box in row["boxes"]] == NAMES
+        assert_array_equal([box["corners"] for box in row["boxes"]], table_of(boxes)[:, :4])
+        runs = row["boxes"][0]["mask"]["runs"]
+        assert_array_equal(np.repeat(runs[::2], runs[1::2]), boxes[0].mask.pixels.ravel())
+
+
+@pytest.mark.parametrize(
+    ("decoder", "shape", "column", "expected"),
+    [
+        ("embedding", (1, 3), "embedding", [0, 1, 2]),
+        ("raw", (1, 3), "output0", [0, 1, 2]),
+        ("classes", (1, 3), "top", [{"index": 2, "label": None, "score": 2}]),
+        ("class-map", (1, 96, 128), "class_map", [[6208]]),
+        ("yolo-e2e", (1, 0, 6), "boxes", []),
+    ],
+)
+def test_each_kind_of_answer_has_its_column(predictor, decoder, shape, column, expected):
+    output = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    task = dwell.Task(dwell.load(constant_model([output])), decoder, std=255, top=1)
+    result = predictor(task, ["pixels"])({"pixels": np.zeros((2, 1, 1, 3), np.uint8)})
+    assert {name: rows.tolist() for name, rows in result.items()} == {column: [expected] * 2}
 
 
 @pytest.mark.parametrize(("cpus", "asked", "threads"), [(0.5, None, 1), (1, 3, 3)])

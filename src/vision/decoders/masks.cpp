@@ -5,8 +5,11 @@
 
 namespace dwell::vision {
 
-MaskPrototypes::MaskPrototypes(const DecodeRequest& request, const Grid& grid)
-    : framing_(*request.framing), grid_(grid), values_(real_output(request, grid.output)) {}
+MaskPrototypes::MaskPrototypes(const DecodeRequest& request, const Grid& grid, bool takes_sigmoid)
+    : framing_(*request.framing),
+      grid_(grid),
+      values_(real_output(request, grid.output)),
+      takes_sigmoid_(takes_sigmoid) {}
 
 std::vector<float> MaskPrototypes::sum_cells(const Crop& cells,
                                              std::span<const float> weights) const {
@@ -19,6 +22,9 @@ std::vector<float> MaskPrototypes::sum_cells(const Crop& cells,
       const float* const from = &values_.elements<float>()[grid_.index(first, channel++)];
       for (int64_t x = 0; x < cells.width; ++x) row[x] += weight * from[x * pitch];
     }
+  }
+  if (takes_sigmoid_) {
+    for (float& sum : sums) sum = 1 / (1 + std::exp(-sum)) - 0.5F;
   }
   return sums;
 }

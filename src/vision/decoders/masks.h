@@ -10,7 +10,8 @@ namespace dwell::vision {
 /// under its box are summed, and they are interpolated straight to the frame's pixels.
 class MaskPrototypes {
  public:
-  MaskPrototypes(const DecodeRequest& request, const Grid& grid);
+  /// YOLOv5 takes the sums' sigmoid before it interpolates them, which moves the edges a little.
+  MaskPrototypes(const DecodeRequest& request, const Grid& grid, bool takes_sigmoid);
 
   /// Nothing if no pixel of the box is set.
   std::optional<Mask> mask_within(const Corners& box, std::span<const float> weights) const;
@@ -21,6 +22,7 @@ class MaskPrototypes {
   const Framing& framing_;
   Grid grid_;
   Tensor values_;
+  bool takes_sigmoid_;
 };
 
 }  // namespace dwell::vision

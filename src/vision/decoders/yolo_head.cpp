@@ -116,7 +116,9 @@ Decoded with_extras(std::span<const Candidate> candidates, const Table& table, c
     units = units_of(table, first_extra, 2, *request.framing);
   }
   std::optional<MaskPrototypes> prototypes;
-  if (head.prototypes && !candidates.empty()) prototypes.emplace(request, *head.prototypes);
+  if (head.prototypes && !candidates.empty()) {
+    prototypes.emplace(request, *head.prototypes, head.takes_sigmoid);
+  }
 
   std::vector<Detection> boxes;
   std::vector<float> weights(head.extra_columns);

@@ -15,6 +15,8 @@ struct YoloHead {
   int64_t extra_columns = 0;
   int64_t keypoint_values = 0;
   std::optional<Grid> prototypes;
+  /// As in `MaskPrototypes`.
+  bool takes_sigmoid = false;
 };
 
 struct RowForm {

@@ -18,6 +18,12 @@ bool takes_pixels(const TensorInfo& input) {
   return !input.quantization && (input.dtype == DType::i32 || input.dtype == DType::i64);
 }
 
+/// A fixed first axis could also be time, or the two eyes of a stereo camera. A decoder rules that
+/// out.
+TensorInfo target_of(const TensorInfo& input, const Recipe& recipe) {
+  return recipe.decoders.empty() ? input : one_image_of(input);
+}
+
 Preprocessor preprocessor_for(const TensorInfo& target, const PreprocessOptions& pixels) {
   Preprocessor preprocessor(target, pixels);
   if (pixels.mean.empty() && pixels.std.empty() && !takes_pixels(target)) {
@@ -69,7 +75,7 @@ TensorInfo find_size(const Model& model, const TensorInfo& input, const Crop& cr
 
 Feeding::Feeding(Model model, size_t input, const Recipe& recipe)
     : model_(std::move(model)),
-      target_(one_image_of(model_.inputs()[input])),
+      target_(target_of(model_.inputs()[input], recipe)),
       fit_(recipe.pixels.fit),
       size_(recipe.pixels.size),
       stride_(size_.empty() ? 0 : recipe.stride),

@@ -1,0 +1,1 @@
+dwell_test(vision dwell::dwell)
