@@ -45,6 +45,9 @@ struct Side {
   double to_visible(double pixels) const;
   double from_frame(double pixels) const { return offset + (pixels - origin) / zoom_back(); }
   double zoom_back() const { return static_cast<double>(frame_size) / resized; }
+  /// The input's pixels ahead of the frame, and those that show it.
+  int64_t bar() const { return offset > 0 ? offset : 0; }
+  int64_t shown() const { return resized < size ? resized : size; }
 
   /// Its index in the input's shape.
   size_t axis = 0;

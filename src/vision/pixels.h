@@ -8,6 +8,8 @@
 
 namespace dwell::vision {
 
+/// The bytes of a pixel, or of a pair that shares its colour, in any usual form.
+inline constexpr int64_t kWidestPixel = 4;
 inline constexpr int kColourBits = 16;
 /// The shares of red, green and blue in grey: 0.299, 0.587 and 0.114, in `kColourBits` bits.
 inline constexpr int32_t kGreyWeights[] = {19595, 38470, 7471};
@@ -44,6 +46,10 @@ struct Pixels {
   [[gnu::always_inline]] int64_t distance(int component) const {
     return reinterpret_cast<intptr_t>(origins[component + 1]) -
            reinterpret_cast<intptr_t>(origins[component]);
+  }
+  /// Whether the next component shares this one's bytes.
+  [[gnu::always_inline]] bool is_interleaved(int component) const {
+    return distance(component) > -kWidestPixel && distance(component) < kWidestPixel;
   }
 
   const uint8_t* origins[3] = {};

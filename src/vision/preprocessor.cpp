@@ -155,7 +155,7 @@ Scaling visible_part(const Side& side) {
           .from = side.frame_size,
           .to = side.resized,
           .first = std::max<int64_t>(-side.offset, 0),
-          .count = std::min(side.size, side.resized)};
+          .count = side.shown()};
 }
 
 Preprocessor::Preprocessor(const TensorInfo& target, const PreprocessOptions& options)
@@ -164,33 +164,37 @@ Preprocessor::Preprocessor(const TensorInfo& target, const PreprocessOptions& op
       canvas_(make_canvas(target, options)),
       pad_colour_(packed_colour(options.pad, table().shape()[0])) {}
 
-void Preprocessor::fill(const Pixels& pixels, const Framing& framing, void* image) const {
+Canvas Preprocessor::canvas_at(const Framing& framing, void* image, int64_t y, int64_t x) const {
   const Shape pitches = dense_pitches(framing.shape);
   Canvas canvas = canvas_;
   canvas.row_pitch = pitches[framing.down.axis];
   canvas.pixel_pitch = pitches[framing.across.axis];
-  const auto canvas_at = [&](int64_t y, int64_t x) -> const Canvas& {
-    for (int64_t colour = 0; colour < table().shape()[0]; ++colour) {
-      const int64_t element = channel_for(colour) * pitches[framing.channel_axis] +
-                              y * canvas.row_pitch + x * canvas.pixel_pitch;
-      canvas.origins[colour] = static_cast<std::byte*>(image) + element * size_of(table().dtype());
-    }
-    return canvas;
-  };
+  for (int64_t colour = 0; colour < table().shape()[0]; ++colour) {
+    const int64_t element = channel_for(colour) * pitches[framing.channel_axis] +
+                            y * canvas.row_pitch + x * canvas.pixel_pitch;
+    canvas.origins[colour] = static_cast<std::byte*>(image) + element * size_of(table().dtype());
+  }
+  return canvas;
+}
+
+void Preprocessor::paint_bars(const Framing& framing, void* image) const {
   const auto paint_bar = [&](int64_t y, int64_t x, int64_t height, int64_t width) {
-    if (height > 0 && width > 0) paint(canvas_at(y, x), pad_colour_, height, width);
+    if (height > 0 && width > 0) paint(canvas_at(framing, image, y, x), pad_colour_, height, width);
   };
-  const Scaling down = visible_part(framing.down);
-  const Scaling across = visible_part(framing.across);
-  const int64_t top = std::max<int64_t>(framing.down.offset, 0);
-  const int64_t left = std::max<int64_t>(framing.across.offset, 0);
-  const int64_t bottom = top + down.count;
-  const int64_t right = left + across.count;
-  paint_bar(0, 0, top, framing.across.size);
-  paint_bar(bottom, 0, framing.down.size - bottom, framing.across.size);
-  paint_bar(top, 0, down.count, left);
-  paint_bar(top, right, down.count, framing.across.size - right);
-  resample(pixels, filter_, down, across, canvas_at(top, left));
+  const Side& down = framing.down;
+  const Side& across = framing.across;
+  const int64_t bottom = down.bar() + down.shown();
+  const int64_t right = across.bar() + across.shown();
+  paint_bar(0, 0, down.bar(), across.size);
+  paint_bar(bottom, 0, down.size - bottom, across.size);
+  paint_bar(down.bar(), 0, down.shown(), across.bar());
+  paint_bar(down.bar(), right, down.shown(), across.size - right);
+}
+
+void Preprocessor::fill_between_bars(const Pixels& pixels, const Framing& framing,
+                                     void* image) const {
+  resample(pixels, filter_, visible_part(framing.down), visible_part(framing.across),
+           canvas_at(framing, image, framing.down.bar(), framing.across.bar()));
 }
 
 }  // namespace dwell::vision

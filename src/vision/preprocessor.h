@@ -23,7 +23,12 @@ class Preprocessor {
   Preprocessor(const TensorInfo& target, const PreprocessOptions& options);
 
   /// Writes a whole image of the framing's shape.
-  void fill(const Pixels& pixels, const Framing& framing, void* image) const;
+  void fill(const Pixels& pixels, const Framing& framing, void* image) const {
+    paint_bars(framing, image);
+    fill_between_bars(pixels, framing, image);
+  }
+  void paint_bars(const Framing& framing, void* image) const;
+  void fill_between_bars(const Pixels& pixels, const Framing& framing, void* image) const;
 
   FrameFilter filter() const { return filter_; }
   /// As in `Canvas`.
@@ -36,6 +41,8 @@ class Preprocessor {
   }
 
  private:
+  Canvas canvas_at(const Framing& framing, void* image, int64_t y, int64_t x) const;
+
   FrameFilter filter_;
   bool is_bgr_;
   /// Without a place.

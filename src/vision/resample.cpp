@@ -42,14 +42,18 @@ void store_row(std::span<const int32_t> pixels, const Canvas& canvas, int64_t y)
   }
 }
 
-/// A strip reads too many rows at once for the processor to see any of them coming.
-void prefetch_row(const Pixels& pixels, int64_t row, int64_t first_column, int64_t last_column) {
+bool is_dense(const PixelAxis& axis) {
+  return std::max(std::abs(axis.stride), std::abs(axis.chroma_stride)) <= kWidestPixel;
+}
+
+/// A strip reads too many rows at once for the processor to see any of them coming. If this were
+/// not inlined, the compiler would drop it as having no effect.
+[[gnu::always_inline]] inline void prefetch_row(const Pixels& pixels, int64_t row,
+                                                int64_t first_column, int64_t last_column) {
   constexpr int64_t kCacheLine = 64;
-  constexpr int64_t kWidestPixel = 4;
   for (int c = 0; c < 3; ++c) {
+    if (c > 0 && pixels.is_interleaved(c - 1)) continue;
     const int64_t stride = c == 0 ? pixels.across.stride : pixels.across.chroma_stride;
-    const bool is_interleaved = c > 0 && std::abs(pixels.distance(c - 1)) < kWidestPixel;
-    if (is_interleaved || std::abs(stride) > kWidestPixel) continue;
     const int shift = c == 0 ? 0 : pixels.across.chroma_shift;
     const uint8_t* const start = pixels.row(c, row);
     const auto [low, high] =
@@ -57,6 +61,16 @@ void prefetch_row(const Pixels& pixels, int64_t row, int64_t first_column, int64
     for (int64_t byte = low; byte <= high; byte += kCacheLine)
       __builtin_prefetch(start + byte, 0, 2);
   }
+}
+
+/// As `RowFilter::planes` needs it, in vectors.
+int64_t room_for_planes(const Pixels& pixels, const Scaling& across) {
+  if (!pixels.is_yuv || !is_dense(pixels.across)) return 0;
+  constexpr int64_t kSlack = 32;
+  const int64_t samples = (across.from >> pixels.across.chroma_shift) + 2;
+  const int64_t bytes = across.from * std::abs(pixels.across.stride) +
+                        2 * samples * std::abs(pixels.across.chroma_stride) + 3 * kSlack;
+  return ceil_div(bytes, sizeof(int32_t));
 }
 
 }  // namespace
@@ -72,16 +86,21 @@ void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, C
       [&]<cpu::Target kTarget> { routines = strip_routines<kTarget>(); });
   const int64_t lanes = routines.lanes;
 
-  const AxisFilter columns(filter, across, kColumnBlock);
-  Tensor strip(DType::i32, {std::ssize(columns.block_starts), kColumnBlock, lanes});
-  const RowFilter row_filter{.pixels = &pixels,
-                             .to_grey = canvas.table.shape()[0] == 1,
-                             .block_starts = columns.block_starts.data(),
-                             .blocks = std::ssize(columns.block_starts),
-                             .taps = columns.taps.data(),
-                             .results = across.count,
-                             .weights = columns.weights.data(),
-                             .columns = strip.elements<int32_t>().data()};
+  const int64_t block_size = pixels.is_yuv ? 1 : kColumnBlock;
+  const AxisFilter columns(filter, across, block_size);
+  Tensor strip(DType::i32, {std::ssize(columns.block_starts), block_size, lanes});
+  Tensor planes(DType::i32, {room_for_planes(pixels, across), lanes});
+  const RowFilter row_filter{
+      .pixels = &pixels,
+      .to_grey = canvas.table.shape()[0] == 1,
+      .block_starts = columns.block_starts.data(),
+      .blocks = std::ssize(columns.block_starts),
+      .block_size = block_size,
+      .taps = columns.taps.data(),
+      .results = across.count,
+      .weights = columns.weights.data(),
+      .columns = strip.elements<int32_t>().data(),
+      .planes = planes.size() > 0 ? planes.elements<int32_t>().data() : nullptr};
 
   const AxisFilter rows(filter, down, 1);
   const int64_t most_taps = std::ranges::max(rows.taps, {}, &Taps::count).count;
@@ -94,7 +113,9 @@ void resample(Pixels pixels, FrameFilter filter, Scaling down, Scaling across, C
   const int64_t last = std::ssize(rows.block_starts) - 1;
   for (int64_t y = 0, filtered = 0, prefetched = 0; y < down.count; ++y) {
     const Taps& taps = rows.taps[y];
-    for (; prefetched < std::min(taps.first + taps.count + lanes, last + 1); ++prefetched) {
+    const int64_t soon =
+        is_dense(pixels.across) ? std::min(taps.first + taps.count + lanes, last + 1) : 0;
+    for (; prefetched < soon; ++prefetched) {
       prefetch_row(pixels, rows.block_starts[prefetched], columns.block_starts.front(),
                    columns.block_starts.back());
     }

@@ -11,7 +11,7 @@
 
 namespace dwell::vision {
 
-/// The columns that are turned on their side at a time.
+/// The RGB columns that are turned on their side at a time.
 inline constexpr int kColumnBlock = 4;
 
 /// How each row of a frame is filtered.
@@ -21,11 +21,15 @@ struct RowFilter {
   bool to_grey = false;
   const int64_t* block_starts = nullptr;
   int64_t blocks = 0;
+  /// `kColumnBlock`, or 1 for YUV.
+  int64_t block_size = 1;
   const Taps* taps = nullptr;
   int64_t results = 0;
   const int32_t* weights = nullptr;
   /// Has room for a vector per fetched column.
   int32_t* columns = nullptr;
+  /// For YUV whose samples lie close: room for a lane's share of each plane, and 32 bytes more.
+  int32_t* planes = nullptr;
 };
 
 /// Filtered rows. Row `index` is at `pixels + (index & mask) * pitch`, and fills whole vectors.

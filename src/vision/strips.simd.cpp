@@ -36,120 +36,121 @@ DWELL_INLINE void transpose_groups(V::I (&rows)[4]) {
   rows[3] = pick<2, 3, 6, 7>(high01, high23);
 }
 
-/// One component of each row of a strip, or several that are interleaved.
-class Plane {
- public:
-  Plane() = default;
-  Plane(const Pixels& pixels, const int64_t* rows, int first, int count)
-      : stride_(first == 0 ? pixels.across.stride : pixels.across.chroma_stride),
-        shift_(first == 0 ? 0 : pixels.across.chroma_shift) {
-    for (int lane = 0; lane < V::kLanes; ++lane) rows_[lane] = pixels.row(first, rows[lane]);
-    const int64_t step = count == 1 ? 0 : pixels.distance(first);
-    const auto reach = [&](int64_t last_sample) {
-      Reach bytes;
-      (stride_ < 0 ? bytes.low : bytes.high) += last_sample * stride_;
-      (step < 0 ? bytes.low : bytes.high) += (count - 1) * step;
-      return bytes;
-    };
-    row_ = reach((pixels.across.size - 1) >> shift_);
-    block_ = reach((shift_ + kColumnBlock - 1) >> shift_);
-    for (int phase = 0; phase < 2; ++phase) {
-      uint8_t places[kGroupBytes];
-      for (int byte = 0; byte < kGroupBytes; ++byte) {
-        const int component = byte % 4 - first;
-        const int64_t place = ((phase + byte / 4) >> shift_) * stride_ + component * step;
-        const bool is_mine = component >= 0 && component < count;
-        places[byte] = is_mine ? static_cast<uint8_t>(place - block_.low) : kZeroByte;
-      }
-      orders_[phase] = load_groups([&](int /*group*/) { return places; });
-    }
+/// The offsets of the lowest and highest bytes of a run of RGB pixels, from its first red byte.
+struct Reach {
+  Reach(const Pixels& pixels, int64_t count) {
+    (pixels.across.stride < 0 ? low : high) += (count - 1) * pixels.across.stride;
+    (pixels.distance(0) < 0 ? low : high) += 2 * pixels.distance(0);
   }
 
-  /// Whether one load covers a block, and fits into a row.
-  bool is_compact() const {
-    return block_.high - block_.low < kGroupBytes && row_.high - row_.low >= kGroupBytes - 1;
-  }
-
-  /// Adds its bytes of a block's pixels. Group g of vector i has those of row 4g + i.
-  DWELL_INLINE void fetch(int64_t start, V::I (&pixels)[4]) const {
-    const int64_t wanted = (start >> shift_) * stride_ + block_.low;
-    const int64_t last = row_.high - (kGroupBytes - 1);
-    const int64_t offset = wanted < row_.low ? row_.low : wanted > last ? last : wanted;
-    const V::I order = orders_[start & shift_] + static_cast<int32_t>(wanted - offset) * 0x01010101;
-    unroll<4>([&](int row) DWELL_LAMBDA {
-      const auto address = [&](int group) DWELL_LAMBDA { return rows_[4 * group + row] + offset; };
-      pixels[row] |= permute_in_groups(load_groups(address), order);
-    });
-  }
-
- private:
-  static constexpr int kGroupBytes = 16;
-  /// Selects a zero, also once it is moved by up to a group.
-  static constexpr uint8_t kZeroByte = 192;
-
-  /// The offsets of the lowest and highest bytes of a run of samples, from its first.
-  struct Reach {
-    int64_t low = 0;
-    int64_t high = 0;
-  };
-
-  const uint8_t* rows_[V::kLanes] = {};
-  int64_t stride_ = 0;
-  int shift_ = 0;
-  Reach row_;
-  Reach block_;
-  /// For blocks that start at even and at odd pixels.
-  V::I orders_[2] = {};
+  int64_t low = 0;
+  int64_t high = 0;
 };
 
 /// For any strides. Repeats the last pixel beyond the row's end.
-void turn_bytewise(const RowFilter& filter, const int64_t* rows) {
-  const Pixels pixels = *filter.pixels;
-  const PixelAxis& down = pixels.down;
+DWELL_INLINE void turn_bytewise(const Pixels& pixels, const int64_t* rows, int64_t wanted,
+                                int32_t* column) {
   const PixelAxis& across = pixels.across;
-  int32_t* column = filter.columns;
-  for (int64_t index = 0; index < filter.blocks * kColumnBlock; ++index) {
-    const int64_t wanted = filter.block_starts[index / kColumnBlock] + index % kColumnBlock;
-    const int64_t x = wanted < across.size ? wanted : across.size - 1;
-    for (int lane = 0; lane < V::kLanes; ++lane) {
-      const int64_t chroma = (rows[lane] >> down.chroma_shift) * down.chroma_stride +
-                             (x >> across.chroma_shift) * across.chroma_stride;
-      *column++ = pixels.origins[0][rows[lane] * down.stride + x * across.stride] |
-                  pixels.origins[1][chroma] << 8 | pixels.origins[2][chroma] << 16;
-    }
+  const int64_t x = wanted < across.size ? wanted : across.size - 1;
+  const int64_t sample = (x >> across.chroma_shift) * across.chroma_stride;
+  for (int lane = 0; lane < V::kLanes; ++lane) {
+    const auto row = [&](int component) DWELL_LAMBDA { return pixels.row(component, rows[lane]); };
+    column[lane] = row(0)[x * across.stride] | row(1)[sample] << 8 | row(2)[sample] << 16;
   }
 }
 
-/// `kCounts` gives the number of components in each plane.
-template <int... kCounts>
-void turn_planes(const RowFilter& filter, const int64_t* rows) {
-  Plane planes[sizeof...(kCounts)];
-  for (int index = 0, first = 0; const int count : {kCounts...}) {
-    planes[index] = Plane(*filter.pixels, rows, first, count);
-    if (!planes[index++].is_compact()) return turn_bytewise(filter, rows);
-    first += count;
+void turn_rgb(RowFilter filter, const int64_t* rows) {
+  const Pixels pixels = *filter.pixels;
+  const int64_t pixel_stride = pixels.across.stride;
+  const Reach whole(pixels, pixels.across.size);
+  const Reach block(pixels, kColumnBlock);
+  const bool is_compact = block.high - block.low < 16;
+  uint8_t places[16];
+  for (int byte = 0; byte < 16; ++byte) {
+    const int64_t offset = byte / 4 * pixel_stride + byte % 4 * pixels.distance(0);
+    places[byte] = static_cast<uint8_t>(byte % 4 == 3 ? 128 : offset - block.low);
   }
+  const V::I order = load_groups([&](int /*group*/) { return places; });
+  const uint8_t* starts[V::kLanes];
+  for (int lane = 0; lane < V::kLanes; ++lane) starts[lane] = pixels.row(0, rows[lane]);
+
   for (int64_t index = 0; index < filter.blocks; ++index) {
-    V::I pixels[4] = {};
-    unroll<sizeof...(kCounts)>(
-        [&](int plane) DWELL_LAMBDA { planes[plane].fetch(filter.block_starts[index], pixels); });
-    transpose_groups(pixels);
+    const int64_t start = filter.block_starts[index];
+    const int64_t offset = start * pixel_stride + block.low;
     int32_t* const columns = filter.columns + index * kColumnBlock * V::kLanes;
-    unroll<4>([&](int x) DWELL_LAMBDA { V::store_bytes(columns + x * V::kLanes, pixels[x]); });
+    if (!is_compact || offset < whole.low || offset + 15 > whole.high) {
+      for (int x = 0; x < kColumnBlock; ++x) {
+        turn_bytewise(pixels, rows, start + x, columns + x * V::kLanes);
+      }
+      continue;
+    }
+    V::I turned[4];
+    unroll<4>([&](int row) DWELL_LAMBDA {
+      const auto address = [&](int group) DWELL_LAMBDA { return starts[4 * group + row] + offset; };
+      turned[row] = permute_in_groups(load_groups(address), order);
+    });
+    transpose_groups(turned);
+    unroll<4>([&](int x) DWELL_LAMBDA { V::store_bytes(columns + x * V::kLanes, turned[x]); });
   }
 }
 
-void turn_strip(RowFilter filter, const int64_t* rows) {
-  // Interleaved components lie within the bytes of one pixel.
-  const int64_t distance = filter.pixels->distance(1);
-  if (distance < -3 || distance > 3) return turn_planes<1, 1, 1>(filter, rows);
-  filter.pixels->is_yuv ? turn_planes<1, 2>(filter, rows) : turn_planes<3>(filter, rows);
-}
+/// A YUV plane has a byte or two for a pixel. So its bytes are turned as they lie, sixteen of each
+/// row at a time, and a sample is then one byte of a lane.
+class TurnedBytes {
+ public:
+  /// Takes the samples `first` to `last` of a component, and with them those that lie `beside`
+  /// each.
+  TurnedBytes(const Pixels& pixels, const int64_t* rows, int component, int64_t first, int64_t last,
+              int64_t beside, int32_t* room)
+      : stride_(component == 0 ? pixels.across.stride : pixels.across.chroma_stride),
+        low_((stride_ < 0 ? last : first) * stride_ + (beside < 0 ? beside : 0)),
+        words_(room) {
+    const int64_t bytes =
+        (stride_ < 0 ? first : last) * stride_ + (beside > 0 ? beside : 0) + 1 - low_;
+    const uint8_t* starts[V::kLanes];
+    for (int lane = 0; lane < V::kLanes; ++lane)
+      starts[lane] = pixels.row(component, rows[lane]) + low_;
+    const auto turn = [&](auto start_of) DWELL_LAMBDA {
+      V::I turned[4];
+      unroll<4>([&](int row) DWELL_LAMBDA {
+        turned[row] =
+            load_groups([&](int group) DWELL_LAMBDA { return start_of(4 * group + row); });
+      });
+      transpose_groups(turned);
+      unroll<4>([&](int word)
+                    DWELL_LAMBDA { V::store_bytes(room + word * V::kLanes, turned[word]); });
+      room += 4 * V::kLanes;
+    };
+    int64_t done = 0;
+    for (; done + 16 <= bytes; done += 16) {
+      turn([&](int lane) DWELL_LAMBDA { return starts[lane] + done; });
+    }
+    uint8_t ends[V::kLanes][16] = {};
+    for (int lane = 0; lane < V::kLanes; ++lane) {
+      std::memcpy(ends[lane], starts[lane] + done, bytes - done);
+    }
+    turn([&](int lane) DWELL_LAMBDA { return ends[lane]; });
+    end_ = room;
+  }
 
-DWELL_INLINE V::I to_rgb(V::I yuv, const YuvToRgb& factors) {
-  const V::I luma = ((yuv & 255) - factors.black) * factors.luma + (1 << (kColourBits - 1));
-  const V::I u = (yuv >> 8 & 255) - 128;
-  const V::I v = (yuv >> 16) - 128;
+  DWELL_INLINE V::I at(int64_t sample, int64_t beside = 0) const {
+    const int64_t byte = sample * stride_ + beside - low_;
+    return V::load_bytes(words_ + (byte >> 2) * V::kLanes) >> static_cast<int>(8 * (byte & 3)) &
+           255;
+  }
+  int32_t* end() const { return end_; }
+
+ private:
+  int64_t stride_;
+  int64_t low_;
+  const int32_t* words_;
+  int32_t* end_ = nullptr;
+};
+
+DWELL_INLINE V::I to_rgb(V::I y, V::I u, V::I v, const YuvToRgb& factors) {
+  const V::I luma = (y - factors.black) * factors.luma + (1 << (kColourBits - 1));
+  u -= 128;
+  v -= 128;
   const auto to_byte = [](V::I level) DWELL_LAMBDA {
     level >>= kColourBits;
     level = level < 0 ? 0 : level;
@@ -160,21 +161,39 @@ DWELL_INLINE V::I to_rgb(V::I yuv, const YuvToRgb& factors) {
          to_byte(luma + u * factors.blue_u) << 16;
 }
 
-DWELL_INLINE V::I to_grey(V::I rgb) {
-  const V::I grey = kGreyWeights[0] * (rgb & 255) + kGreyWeights[1] * (rgb >> 8 & 255) +
-                    kGreyWeights[2] * (rgb >> 16);
-  return (grey + (1 << (kColourBits - 1))) >> kColourBits;
+void turn_yuv(RowFilter filter, const int64_t* rows) {
+  const Pixels pixels = *filter.pixels;
+  if (filter.planes == nullptr) {
+    for (int64_t index = 0; index < filter.blocks; ++index) {
+      int32_t* const column = filter.columns + index * V::kLanes;
+      turn_bytewise(pixels, rows, filter.block_starts[index], column);
+      const V::I yuv = V::load_bytes(column);
+      V::store_bytes(column, to_rgb(yuv & 255, yuv >> 8 & 255, yuv >> 16, pixels.to_rgb));
+    }
+    return;
+  }
+  const int shift = pixels.across.chroma_shift;
+  const int64_t first = filter.block_starts[0];
+  const int64_t last = filter.block_starts[filter.blocks - 1];
+  const int64_t beside = pixels.is_interleaved(1) ? pixels.distance(1) : 0;
+  const TurnedBytes luma(pixels, rows, 0, first, last, 0, filter.planes);
+  const TurnedBytes u(pixels, rows, 1, first >> shift, last >> shift, beside, luma.end());
+  const TurnedBytes v = pixels.is_interleaved(1) ? u
+                                                 : TurnedBytes(pixels, rows, 2, first >> shift,
+                                                               last >> shift, 0, u.end());
+  for (int64_t index = 0; index < filter.blocks; ++index) {
+    const int64_t x = filter.block_starts[index];
+    V::store_bytes(filter.columns + index * V::kLanes,
+                   to_rgb(luma.at(x), u.at(x >> shift), v.at(x >> shift, beside), pixels.to_rgb));
+  }
 }
 
-/// Replaces each column that a tap reads, once.
-template <class Convert>
-DWELL_INLINE void convert_columns(const RowFilter& filter, Convert convert) {
-  for (int64_t result = 0, x = 0; result < filter.results; ++result) {
-    const Taps& taps = filter.taps[result];
-    for (x = x > taps.first ? x : taps.first; x < taps.first + taps.count; ++x) {
-      int32_t* const column = filter.columns + x * V::kLanes;
-      V::store_bytes(column, convert(V::load_bytes(column)));
-    }
+void turn_grey(int32_t* pixels, int64_t count) {
+  for (int64_t index = 0; index < count; index += V::kLanes) {
+    const V::I rgb = V::load_bytes(pixels + index);
+    const V::I grey = kGreyWeights[0] * (rgb & 255) + kGreyWeights[1] * (rgb >> 8 & 255) +
+                      kGreyWeights[2] * (rgb >> 16);
+    V::store_bytes(pixels + index, (grey + (1 << (kColourBits - 1))) >> kColourBits);
   }
 }
 
@@ -200,12 +219,8 @@ DWELL_INLINE V::I blend(const Taps& taps, const int32_t* weights, Line line) {
 }
 
 void filter_rows(RowFilter filter, const int64_t* rows, RowRing ring, int64_t first) {
-  turn_strip(filter, rows);
-  if (filter.pixels->is_yuv) {
-    const YuvToRgb factors = filter.pixels->to_rgb;
-    convert_columns(filter, [&](V::I yuv) DWELL_LAMBDA { return to_rgb(yuv, factors); });
-  }
-  if (filter.to_grey) convert_columns(filter, [](V::I rgb) DWELL_LAMBDA { return to_grey(rgb); });
+  filter.pixels->is_yuv ? turn_yuv(filter, rows) : turn_rgb(filter, rows);
+  if (filter.to_grey) turn_grey(filter.columns, filter.blocks * filter.block_size * V::kLanes);
   const auto column = [&](int64_t x) DWELL_LAMBDA { return filter.columns + x * V::kLanes; };
   int32_t* const lines = ring.pixels + (first & ring.mask) * ring.pitch;
   for (int64_t x = 0; x < filter.results; x += 4) {

@@ -224,7 +224,7 @@ def test_a_caption_shows_the_label_and_the_score(folder):
         return np.asarray(Image.open(result["picture"]))
 
     first = picture("chat", 0.91)
-    for other in picture("chât", 0.91), picture("chat", 0.19):
+    for other in picture("chât", 0.91), picture("chat", 0.61):
         rows, columns = np.nonzero((first != other).any(axis=2))
         assert 146 <= rows.min() <= rows.max() < 160
         assert 128 <= columns.min() <= columns.max() < 200

@@ -218,7 +218,8 @@ def test_a_tflite_export_with_shares_in_8_bits(tmp_path, task):
     for planes in prototypes:
         last = b.constant(np.ascontiguousarray(planes.transpose(0, 2, 3, 1)))
         outputs.append(b.add("RESHAPE", [last, b.integers([1, HEIGHT // 4, WIDTH // 4, -1])]))
-    path = saved(tmp_path / "model.tflite", b.finish(outputs))
+    b.model.subgraphs[0].outputs = outputs
+    path = saved(tmp_path / "model.tflite", b.finish())
     with zipfile.ZipFile(path, "a") as archive:
         archive.writestr("metadata.json", json.dumps(description(task)))
 

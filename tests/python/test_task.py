@@ -98,6 +98,17 @@ def test_options_beat_the_file_which_beats_the_family():
     assert_array_equal(fed(frame, description("classify"), shape, decoder="raw"), cropped)
 
 
+def test_frames_of_other_proportions_leave_nothing_in_the_bars():
+    model = dwell.load(identity(("n", 3, 32, 32)))
+    options = {"fit": "letterbox", "pad": 9, "std": 1}
+    task = dwell.Task(model, "raw", **options)
+    for seed, size in enumerate([(20, 40), (20, 40), (40, 40), (20, 40), (40, 20), (19, 40)]):
+        frame = noise(*size, 3, seed=seed)
+        assert_array_equal(
+            task(frame).outputs[0], dwell.preprocess(frame, model.inputs[0], **options)
+        )
+
+
 def test_free_sides_take_the_trained_size_with_the_narrowest_bars():
     facts, shape = description("depth", imgsz=[640, 640]), ("n", 3, "h", "w")
     image = fed(np.zeros((1080, 1920, 3), np.uint8), facts, shape)

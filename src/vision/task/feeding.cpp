@@ -8,9 +8,30 @@
 #include "base/errors.h"
 #include "base/out_of_memory.h"
 #include "graph/shape.h"
+#include "platform/pages.h"
 
 namespace dwell::vision {
 namespace {
+
+constexpr int64_t kMostIdleBytes = 128 << 20;
+
+/// Heads each block of inputs, and says which bars its first image has. A stream's frames all have
+/// the same, and they are 44% of a square input for 1080p.
+struct alignas(64) PaintedBars {
+  std::array<int64_t, 6> sides{};
+};
+
+PaintedBars bars_of(const Framing& framing) {
+  const Side& down = framing.down;
+  const Side& across = framing.across;
+  return {{down.size, down.bar(), down.shown(), across.size, across.bar(), across.shown()}};
+}
+
+std::shared_ptr<void> make_block(int64_t bytes) {
+  std::shared_ptr<void> block = map_pages(bytes);
+  new (block.get()) PaintedBars();
+  return block;
+}
 
 /// Bytes span the range of pixels, and plain integers can hold nothing finer.
 bool takes_pixels(const TensorInfo& input) {
@@ -79,7 +100,8 @@ Feeding::Feeding(Model model, size_t input, const Recipe& recipe)
       fit_(recipe.pixels.fit),
       size_(recipe.pixels.size),
       stride_(size_.empty() ? 0 : recipe.stride),
-      preprocessor_(preprocessor_for(target_, recipe.pixels)) {
+      preprocessor_(preprocessor_for(target_, recipe.pixels)),
+      blocks_(make_block, kMostIdleBytes) {
   constexpr int64_t kLongestStride = 1024;
   if (const Dimension& batch = model_.inputs()[input].shape[0]; batch != target_.shape[0]) {
     fewest_images_ = std::get<int64_t>(batch);
@@ -124,12 +146,22 @@ TensorInfo Feeding::target_for(const Crop& crop) const {
 }
 
 Tensor Feeding::make_input(const Pixels& pixels, std::span<const Framing> framings) const {
-  Tensor input = pool_.make(target_.dtype, input_shape(framings));
-  for (auto* image = static_cast<std::byte*>(input.data()); const Framing& framing : framings) {
-    preprocessor_.fill(pixels, framing, image);
-    image += input.byte_size() / framings.size();
+  const auto image_bytes =
+      static_cast<int64_t>(element_count(framings[0].shape) * size_of(target_.dtype));
+  const auto block = std::make_shared<BlockPool::Lease>(
+      blocks_.borrow(int64_t{sizeof(PaintedBars)} + image_bytes * std::ssize(framings)));
+  auto* const painted = static_cast<PaintedBars*>(block->data());
+  auto* const images = reinterpret_cast<std::byte*>(painted + 1);
+  if (const PaintedBars bars = bars_of(framings[0]); painted->sides != bars.sides) {
+    *painted = {};
+    preprocessor_.paint_bars(framings[0], images);
+    *painted = bars;
   }
-  return input;
+  preprocessor_.fill_between_bars(pixels, framings[0], images);
+  for (int64_t image = 1; image < std::ssize(framings); ++image) {
+    preprocessor_.fill(pixels, framings[image], images + image * image_bytes);
+  }
+  return {target_.dtype, input_shape(framings), {block, images}};
 }
 
 Shape input_shape(std::span<const Framing> framings) {

@@ -2,8 +2,8 @@
 
 #include <map>
 
+#include "plan/block_pool.h"
 #include "platform/fork.h"
-#include "runtime/output_pool.h"
 #include "vision/preprocessor.h"
 #include "vision/task/recipe.h"
 
@@ -41,7 +41,7 @@ class Feeding {
   int64_t stride_;
   size_t fewest_images_ = 1;
   Preprocessor preprocessor_;
-  mutable OutputPool pool_;
+  mutable BlockPool blocks_;
   mutable ForkSafeMutex mutex_;
   /// By the height and width of the frame.
   mutable std::map<std::pair<int64_t, int64_t>, TensorInfo> sized_targets_;

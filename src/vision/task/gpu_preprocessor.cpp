@@ -136,7 +136,7 @@ std::vector<int32_t> kernel_words(const KernelBatch& batch, FrameFilter filter,
         filters_down_first(filter, visible_part(framing.down), visible_part(framing.across));
     for (const Side* side : {&framing.down, &framing.across}) {
       const Scaling scaling = visible_part(*side);
-      axes.push_back({.first = narrowed(std::max<int64_t>(side->offset, 0)),
+      axes.push_back({.first = narrowed(side->bar()),
                       .count = narrowed(scaling.count),
                       .taps = narrowed(std::ssize(words)),
                       .is_filtered_first = is_down_first == (side == &framing.down) ? 1 : 0});
