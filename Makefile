@@ -4,6 +4,8 @@
 #   make test                 every test and linter
 #   make bench [ARGS=...]     race the peers, and update the performance page
 #   make bench-timm [ARGS=...] race them on 30 architectures that are not in the suite
+#   make bench-frames [ARGS=...] race Ultralytics from 1080p frames to boxes
+#   make soak [ARGS=...]      run the example service on eight streams for ten minutes
 #   make asan-tests           the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make tsan-tests           the concurrency tests under ThreadSanitizer
 #   make fuzz [SECONDS=1200]  fuzz each reader under AddressSanitizer and UndefinedBehaviorSanitizer
@@ -17,6 +19,7 @@
 #   make plain-build          compile each file alone, without precompiled headers, and run a model
 #   make tidy [FILES=...]     clang-tidy alone
 #   make test-compat          packages that need PyTorch or TensorFlow, through dwell.compat
+#   make test-decoders        each decoder against its family's own code, which needs PyTorch
 #   make format               rewrite the sources in the project's style
 
 PYTHON ?= python3
@@ -57,7 +60,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu test-opencl demo bench bench-timm bench-gpu dev unit-tests asan-tests \
 	tsan-tests fuzz damage random-graphs sweep plain-build python-tests wheel-test lint tidy format clean \
-	test-compat fuzz-packages build-packages test-packages arm-packages
+	test-compat test-decoders bench-frames soak fuzz-packages build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -89,6 +92,14 @@ bench-gpu: $(VENV)/bench.installed | build-packages
 	cmake --build --preset release
 	PYTHONPATH=build/release/python $(BIN)/python -m bench.gpu $(ARGS)
 
+bench-frames: $(VENV)/bench.installed | build-packages
+	cmake --preset release $(WITH_PYTHON)
+	cmake --build --preset release
+	PYTHONPATH=build/release/python $(BIN)/python -m bench.frames $(ARGS)
+
+soak: dev
+	PYTHONPATH=build/dev/python $(BIN)/python -m bench.soak $(ARGS)
+
 # The dev build records the answers that the Arm build must give.
 test-arm: dev | arm-packages
 	cmake --preset arm-tests
@@ -102,11 +113,14 @@ test-opencl: dev
 	scripts/test-opencl.sh $(BIN)/python $(ARGS)
 
 test-gpu: dev
+	cmake --build --preset dev --target test_vision
 	set -e; for gpu in $(GPUS); do \
 	  export DWELL_TEST_GPU=$$gpu; \
 	  $(WITH_NVRTC) build/dev/tests/gpu/test_gpu; \
+	  $(WITH_NVRTC) build/dev/tests/vision/test_vision; \
 	  PYTHONPATH=build/dev/python $(BIN)/python -m pytest tests/python/test_gpu.py \
-	    tests/python/test_gpu_operators.py tests/python/test_cuda.py $(ARGS); \
+	    tests/python/test_gpu_operators.py tests/python/test_cuda.py \
+	    tests/python/test_cuda_frames.py $(ARGS); \
 	  PYTHONPATH=build/dev/python:tests/python $(BIN)/python -m random_graphs --engines $$gpu \
 	    --count 500; \
 	done
@@ -170,6 +184,12 @@ wheel-test: dev
 test-compat: dev $(VENV)/compat-converter.installed
 	PYTHONPATH=build/dev/python $(BIN)/python -m pytest tests/python/test_compat_packages.py \
 	  tests/python/compat_packages.py $(ARGS)
+
+# Only the sources of these two are read, as they need old libraries to be imported.
+test-decoders: dev $(VENV)/compat.installed
+	$(BIN)/pip download --quiet --no-deps --no-build-isolation --dest build/families \
+	  yolov5==7.0.14 yolox==0.3.0
+	PYTHONPATH=build/dev/python $(BIN)/python -m pytest tests/python/decoder_families.py $(ARGS)
 
 lint: $(VENV)/test.installed | test-packages
 	@clang-format-14 --dry-run --Werror $(CPP_SOURCES)

@@ -13,8 +13,8 @@ std::map<std::string, Tensor> decode_npz(std::string_view bytes) {
   constexpr std::string_view kSuffix = ".npy";
   std::map<std::string, std::string> files;
   try {
-    files = tflite::unzip({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()},
-                          std::numeric_limits<int32_t>::max());
+    files = unzip({reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()},
+                  std::numeric_limits<int32_t>::max());
   } catch (const Error& error) {
     throw InputError(error.what());
   }

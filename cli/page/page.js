@@ -86,7 +86,8 @@ function drawSlowest() {
   for (const step of slowestFirst(steps).slice(0, 6)) {
     byId("slowest").append(make("tr", "", ...[
       [stepLink(step)], [make("b", "", time(step.ms))], [shareText([step])], [step.precision],
-      [`${shape(step.output_shape)}, ${causeOf(step)}`],
+      [`${shape(step.output_shape)}, ${causeOf(step)}`,
+        make("div", "line faint", make("bdi", "name", step.nodes[0] ?? step.kernel))],
     ].map((cell) => make("td", "", ...cell))));
   }
 }

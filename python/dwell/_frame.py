@@ -13,7 +13,7 @@ Form: TypeAlias = Literal[
     "grey", "rgb", "bgr", "nv12", "nv21", "i420", "yv12", "i422", "i444", "yuyv", "uyvy"
 ]
 
-# For a form as one array of rows: its rows for every two of the frame's, and a pixel's bytes in each.
+# For a form as one array of rows: its rows for every two of the frame's, and a pixel's bytes.
 _ROWS = {"i422": (4, 1), "i444": (6, 1), "yuyv": (2, 2), "uyvy": (2, 2)}
 _ROWS |= dict.fromkeys(("nv12", "nv21", "i420", "yv12"), (3, 1))
 # For a form in separate planes: the pixels that a colour sample covers, down and across.

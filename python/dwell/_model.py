@@ -39,7 +39,7 @@ class TensorInfo:
     dtype: np.dtype[Any]
     quantization: Quantization | None
 
-    def _fields(self) -> "_core._TensorFields":
+    def _as_tuple(self) -> "_core._TensorFields":
         steps = self.quantization
         quantization = (steps.scales, steps.zero_points, steps.axis) if steps else None
         return self.name, self.shape, np.dtype(self.dtype).name, quantization

@@ -34,7 +34,7 @@ def preprocess(
     Args:
         frame: A `Frame`, a Pillow image, or uint8 [height, width, channels] in grey, RGB or RGBA.
             An array is read in place whatever its strides.
-        target: One of `Model.inputs`. A free side follows the frame, as nearly as the network allows.
+        target: One of `Model.inputs`. A free side follows the frame, as the network allows.
         fit: Whether to stretch the frame, crop it to its centre, put it between bars, or put it in
             the top left corner.
         filter: Whose bilinear filter. Pillow's smooths as it shrinks, and OpenCV's does not.
@@ -52,7 +52,7 @@ def preprocess(
     corners = None if regions is None else corners_of(regions)
     return _core.preprocess(
         view,
-        target._fields(),
+        target._as_tuple(),
         fit,
         filter,
         as_floats(mean),

@@ -99,7 +99,8 @@ class _Answers:
 
 def _record(box: dwell.Detection) -> dict[str, Any]:
     """As `dwell run --json` has it, in types that Arrow and Parquet hold."""
-    record = {"index": box.index, "label": box.label, "score": box.score, "corners": [*box.corners]}
+    record: dict[str, Any] = {"index": box.index, "label": box.label, "score": box.score}
+    record["corners"] = [*box.corners]
     if box.rotated is not None:
         record["rotated"] = [*box.rotated]
     if box.keypoints is not None:

@@ -1,4 +1,4 @@
 // The reader of zip archives, for .npz files.
 #pragma once
 
-#include "formats/tflite/zip.h"  // IWYU pragma: export
+#include "formats/zip.h"  // IWYU pragma: export

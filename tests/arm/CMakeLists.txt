@@ -23,7 +23,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/*.cpp)
 set(layers "base|platform|graph|ops|passes|plan|cpu|vision")
 list(FILTER sources INCLUDE REGEX
      "/src/((${layers})/|formats/(tflite/|composites/|[a-z_]+\\.cpp))")
-list(FILTER sources EXCLUDE REGEX "(/formats/(read|declaration|weight_file)|/tflite/zip|\\.[a-z0-9]+)\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "(/formats/(read|declaration|weight_file|zip)|\\.[a-z0-9]+)\\.cpp$")
 list(FILTER sources EXCLUDE REGEX "/src/vision/(decoders|task)/")
 target_sources(engine PRIVATE ${sources})
 target_include_directories(engine PUBLIC ${PROJECT_SOURCE_DIR}/include ${src})

@@ -41,7 +41,8 @@ from helpers import PHOTOGRAPHS
 
 os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
 SOURCES = Path(os.environ.get("DWELL_FAMILIES", Path(__file__).parents[2] / "build/families"))
-SEEDS = range(4)
+# Seed 3 has an overlap of 0.44997, which YOLOv5's float32 takes for more than 0.45.
+SEEDS = (0, 1, 2, 4)
 
 
 def functions_of(archive, *members):
@@ -65,7 +66,7 @@ def functions_of(archive, *members):
 
 def crowded(task, seed):
     """Its echoes are far enough off that some are suppressed and some are not."""
-    return scene(task, seed, jitter=5, echoes=8)
+    return scene(task, seed, jitter=6, echoes=12)
 
 
 def assert_same_boxes(boxes, expected, pixels=0.01):
@@ -75,9 +76,9 @@ def assert_same_boxes(boxes, expected, pixels=0.01):
 
 
 def assert_same_masks(boxes, expected):
+    """But for half a cell beside the bars: their code cuts those off before it interpolates."""
     for box, mask in zip(boxes, np.asarray(expected) > 0, strict=True):
-        ours = whole_mask(box, mask.shape)
-        assert (ours & mask).sum() / (ours | mask).sum() > 0.95
+        assert (whole_mask(box, mask.shape) != mask)[8:-8].sum() <= 2
 
 
 @pytest.mark.parametrize("photograph", PHOTOGRAPHS)
@@ -105,7 +106,7 @@ def test_ultralytics_heads(tmp_path, task, head, seed):
     frame = np.zeros((280, 448, 3), np.uint8)
     [result] = YOLO(path)(frame, retina_masks=True, verbose=False)
     boxes = dwell.Task(dwell.load(path))(frame).boxes
-    assert len(boxes) == 6 if head != "raw" else 6 < len(boxes) < 54
+    assert len(boxes) == 6 if head != "raw" else 6 < len(boxes) < 78
     if task == "obb":
         actual = [[*box.rotated, box.score, box.index] for box in boxes]
         return assert_allclose(actual, result.obb.data, atol=1e-3)

@@ -12,6 +12,7 @@ from PIL import Image
 
 import dwell
 from fronts import model_bytes
+from heads import constant_model, description, scene
 from onnx_models import floats
 from tflite_files import VALID, Builder, conv_options, filled
 
@@ -49,6 +50,9 @@ PAGES = [Page(path) for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/
 
 
 def write_onnx(path):
+    if path.name.startswith("yolo"):
+        path.write_bytes(constant_model(scene().v8(), description("detect")))
+        return
     nodes = [
         helper.make_node("GlobalAveragePool", ["input"], ["colour"]),
         helper.make_node("Conv", ["colour", "weights"], ["classes"]),
@@ -85,6 +89,8 @@ WRITERS = {
 
 def furnish(page, folder):
     """Writes a tiny 224x224 classifier for each model that the page names, and so on by suffix.
+
+    A model whose name starts with "yolo" is a detector.
 
     A Python block that starts with `# NAME.py` is saved under that name.
     """

@@ -299,7 +299,7 @@ def test_a_large_batch_passes_through_the_streams_in_rounds(machine):
 
 
 def test_a_task_sends_the_frames_own_bytes_to_the_card(machine):
-    """The mock's kernels pass bytes on: from the frame to the input, and from there to the output."""
+    """The mock's kernels pass bytes on: from the frame to the input, and then to the output."""
     case = network([node("Relu", "x", "y")], {"x": floats(1, 3, 6, 6)})
     (machine.folder / "relu.onnx").write_bytes(case.proto.SerializeToString())
     script = """

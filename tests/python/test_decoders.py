@@ -52,7 +52,7 @@ def assert_found(boxes, planted, corners):
     assert_allclose(table_of(boxes)[:, 4:], np.c_[scores.max(1), scores.argmax(1)], atol=1e-6)
 
 
-def assert_extras(boxes, planted, task, squash=lambda sums: sums):
+def assert_extras(boxes, planted, task, is_v5=False):
     extras = planted.extras[planted.objects]
     if task == "obb":
         centres, sizes = np.split(planted.boxes[planted.objects], 2, axis=1)
@@ -70,7 +70,9 @@ def assert_extras(boxes, planted, task, squash=lambda sums: sums):
             points = row.reshape(-1, 3)
             assert_allclose(box.keypoints, np.c_[in_wide(points[:, :2]), points[:, 2]], atol=1e-3)
         if task == "segment":
-            sums = squash(np.tensordot(row, planted.prototypes[0][0], 1))
+            sums = np.tensordot(row, planted.prototypes[0][0], 1)
+            if is_v5:
+                sums = 1 / (1 + np.exp(-sums * np.sqrt(box.score))) - 0.5
             whole = cv2.resize(sums, (512, 384))[32:352] > 0
             left, top, right, bottom = np.ceil(box.corners).astype(int)
             expected = np.zeros_like(whole)
@@ -97,7 +99,7 @@ def test_ultralytics_heads(task, head, is_described):
 def test_yolov5(task):
     planted = scene(task)
     found = answer(planted.v5(), None, {"stride": 32, "names": NAMES})
-    assert_extras(found.boxes, planted, task, lambda sums: 1 / (1 + np.exp(-sums)) - 0.5)
+    assert_extras(found.boxes, planted, task, is_v5=True)
 
 
 @pytest.mark.parametrize("is_decoded", [False, True])
@@ -317,7 +319,7 @@ def test_the_refusal_says_what_was_wanted():
     wanted = r"'yolov8' does not fit.*\[1, 4 \+ classes, anchors\].*\[1, 30, 252\] for 5 classes"
     with pytest.raises(dwell.InputError, match=wanted):
         answer(scene("pose").v8(), "yolov8", description("pose"))
-    with pytest.raises(dwell.InputError, match="a score of .* does not fit"):
+    with pytest.raises(dwell.InputError, match=r"a score of .* does not fit"):
         answer(scene("pose").v8(), "yolov8")
     with pytest.raises(dwell.InputError, match="5 classes, but the list of labels names 2"):
         answer(scene().v8(), "yolov8", labels=["a", "b"])

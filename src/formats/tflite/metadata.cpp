@@ -4,7 +4,7 @@
 
 #include "base/limits.h"
 #include "formats/tflite/metadata_generated.h"
-#include "formats/tflite/zip.h"
+#include "formats/zip.h"
 
 namespace dwell::tflite {
 namespace {

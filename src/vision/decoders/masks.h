@@ -10,7 +10,7 @@ namespace dwell::vision {
 /// under its box are summed, and they are interpolated straight to the frame's pixels.
 class MaskPrototypes {
  public:
-  /// YOLOv5 takes the sums' sigmoid before it interpolates them, which moves the edges a little.
+  /// Taking the sums' sigmoid before they are interpolated moves the edges a little.
   MaskPrototypes(const DecodeRequest& request, const Grid& grid, bool takes_sigmoid);
 
   /// Nothing if no pixel of the box is set.

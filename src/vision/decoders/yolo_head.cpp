@@ -117,7 +117,7 @@ Decoded with_extras(std::span<const Candidate> candidates, const Table& table, c
   }
   std::optional<MaskPrototypes> prototypes;
   if (head.prototypes && !candidates.empty()) {
-    prototypes.emplace(request, *head.prototypes, head.takes_sigmoid);
+    prototypes.emplace(request, *head.prototypes, head.has_v5_masks);
   }
 
   std::vector<Detection> boxes;
@@ -128,8 +128,11 @@ Decoded with_extras(std::span<const Candidate> candidates, const Table& table, c
       found.keypoints = keypoints_of(table, candidate.row, head, units, *request.framing);
     }
     if (prototypes) {
+      const auto [left, top, right, bottom] = candidate.corners;
+      if (right < left || bottom < top) continue;
+      const float gain = head.has_v5_masks ? table.at(candidate.row, 4) : 1;
       for (int64_t column = first_extra; float& weight : weights) {
-        weight = table.at(candidate.row, column++);
+        weight = gain * table.at(candidate.row, column++);
       }
       found.mask = prototypes->mask_within(found.corners, weights);
       if (!found.mask) continue;

@@ -15,8 +15,8 @@ struct YoloHead {
   int64_t extra_columns = 0;
   int64_t keypoint_values = 0;
   std::optional<Grid> prototypes;
-  /// As in `MaskPrototypes`.
-  bool takes_sigmoid = false;
+  /// YOLOv5 scales a mask's weights by the objectness, and interpolates the sigmoid of their sums.
+  bool has_v5_masks = false;
 };
 
 struct RowForm {

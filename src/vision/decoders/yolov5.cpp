@@ -17,7 +17,7 @@ std::optional<YoloHead> find_v5_head(const DecodeRequest& request) {
 
 Decoded decode_v5(const DecodeRequest& request) {
   YoloHead head = find_v5_head(request).value();
-  head.takes_sigmoid = true;
+  head.has_v5_masks = true;
   const Table table(request, head.output);
   const Units units = units_of(table, 0, 2, *request.framing);
   std::vector<Candidate> candidates = by_objectness(table, head.classes, request);

@@ -1,4 +1,4 @@
-#include "formats/tflite/zip.h"
+#include "formats/zip.h"
 
 #include <minizip/unzip.h>
 
@@ -8,7 +8,7 @@
 #include "base/errors.h"
 #include "base/limits.h"
 
-namespace dwell::tflite {
+namespace dwell {
 namespace {
 
 /// Memory as the stream that minizip reads.
@@ -87,4 +87,4 @@ std::map<std::string, std::string> unzip(std::span<const uint8_t> bytes, int32_t
   return files;
 }
 
-}  // namespace dwell::tflite
+}  // namespace dwell
