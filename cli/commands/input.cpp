@@ -13,15 +13,14 @@ void rethrow_with_flags(const vision::Recipe& recipe) {
   try {
     throw;
   } catch (const vision::StatisticsNeeded& error) {
-    throw vision::NormalizationError(
-        error.what() +
-        std::string(
-            ". Give what it was trained on:\n"
-            "  0 to 1                 --std 255\n"
-            "  -1 to 1                --mean 127.5 --std 127.5\n"
-            "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
-            "  raw pixels, 0 to 255   --mean 0 --std 1\n"
-            "For a YOLO or a DETR, --decoder is enough."));
+    std::string advice =
+        ". Give what it was trained on:\n"
+        "  0 to 1                 --std 255\n"
+        "  -1 to 1                --mean 127.5 --std 127.5\n"
+        "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
+        "  raw pixels, 0 to 255   --mean 0 --std 1";
+    if (!recipe.is_named) advice += "\nFor a YOLO or a DETR, give --decoder instead.";
+    throw vision::NormalizationError(error.what() + advice);
   } catch (const vision::NormalizationError& error) {
     throw vision::NormalizationError((recipe.has_given_statistics ? "" : "without ") +
                                      std::string("--mean and --std: ") + error.what());

@@ -34,6 +34,7 @@ struct Job {
   std::vector<Tensor> inputs;
   /// The first photo's. Its outputs are empty until it has run.
   Outcome outcome;
+  bool has_photo = false;
   /// How many copies of the photo fill a batch of fixed size.
   size_t copies = 1;
 };
@@ -61,9 +62,8 @@ std::map<std::string, std::string> fixed_files(const RunArguments& options, cons
 }
 
 /// The tensors of --input are read once the recipe is known, so only their names are in it.
-TaskOptions task_options(const RunArguments& options, const Model& model) {
-  TaskOptions task = options.task;
-  for (const auto& file : fixed_files(options, model)) task.inputs[file.first];
+TaskOptions with_inputs(TaskOptions task, const std::map<std::string, std::string>& files) {
+  for (const auto& file : files) task.inputs[file.first];
   return task;
 }
 
@@ -71,10 +71,7 @@ TaskOptions task_options(const RunArguments& options, const Model& model) {
 void run_together(const Model& model, std::vector<Job>& jobs) {
   std::vector<Job*> photos;
   for (Job& job : jobs) {
-    if (job.error.empty() && job.outcome.framing &&
-        job.inputs[0].shape() == job.outcome.framing->shape) {
-      photos.push_back(&job);
-    }
+    if (job.has_photo) photos.push_back(&job);
   }
   if (photos.size() < 2) return;
   Tensor batch(model.inputs().front().dtype,
@@ -94,10 +91,11 @@ class Runner {
   explicit Runner(const RunArguments& options)
       : options_(options),
         model_(Model::load(options.model.path, options.model.load)),
-        recipe_(model_, task_options(options, model_), read_labels(options.labels)),
+        fixed_files_(fixed_files(options, model_)),
+        recipe_(model_, with_inputs(options.task, fixed_files_), read_labels(options.labels)),
         reader_(model_, recipe_),
         answers_(options, model_, recipe_) {
-    for (const auto& file : fixed_files(options, model_)) answers_.protect(file.second);
+    for (const auto& file : fixed_files_) answers_.protect(file.second);
     read_fixed_inputs();
     if (open_inputs_.empty()) {
       throw InputError(options.model.path.string() + ": the model has no input left for INPUT");
@@ -120,10 +118,9 @@ class Runner {
 
  private:
   void read_fixed_inputs() {
-    const std::map<std::string, std::string> files = fixed_files(options_, model_);
     for (size_t index = 0; index < model_.inputs().size(); ++index) {
-      const auto file = files.find(model_.inputs()[index].name);
-      if (file == files.end()) {
+      const auto file = fixed_files_.find(model_.inputs()[index].name);
+      if (file == fixed_files_.end()) {
         open_inputs_.push_back(index);
         continue;
       }
@@ -174,12 +171,13 @@ class Runner {
     for (size_t open = 0; Input & input : read_files(job.sources)) {
       job.inputs[open_inputs_[open++]] = input.tensor;
       add_note(job.note, input.note);
-      if (job.outcome.framing || !input.framing) continue;
+      if (job.has_photo || !input.framing) continue;
+      job.has_photo = true;
       job.copies = input.framing->shape.size() == 4 ? input.tensor.shape()[0] : 1;
       job.outcome.framing = std::move(input.framing);
       if (!options_.draw.empty()) job.outcome.photo = std::move(input.photo);
     }
-    if (!job.outcome.framing && recipe_.image_input && !recipe_.decoders.empty()) {
+    if (!job.has_photo && recipe_.image_input && !recipe_.decoders.empty()) {
       job.outcome.framing = framing_of_array(job.inputs[*recipe_.image_input].shape());
     }
   }
@@ -268,6 +266,7 @@ class Runner {
 
   const RunArguments& options_;
   Model model_;
+  std::map<std::string, std::string> fixed_files_;
   vision::Recipe recipe_;
   InputReader reader_;
   Answers answers_;

@@ -30,7 +30,7 @@ class _PillowImage(Protocol):
 
 
 class Frame:
-    """Pixels and their form. It is a view: the bytes are read when the frame is used.
+    """Pixels and their form. It is a view, unless it is YUV in one array that is not contiguous.
 
     Args:
         data: For "grey", "rgb" and "bgr", an array of [height, width] or [height, width, channels].

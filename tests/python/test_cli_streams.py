@@ -153,6 +153,19 @@ def test_inputs_that_do_not_add_up(folder, arguments, message):
     assert message in program("run", "pair.onnx", *arguments.split(), status=1).stderr
 
 
+def test_an_array_is_its_own_frame_and_stays_out_of_the_photos_batch(folder):
+    np.save("image.npy", np.zeros((1, 3, 96, 128), np.float32))
+    [result] = json_lines("run", "yolo.onnx", "image.npy")
+    planted = scene()
+    assert result["boxes"][0]["corners"] == pytest.approx(planted.corners[planted.objects[0]])
+    saved(folder / "small.onnx", identity(["n", 3, 4, 4]))
+    flags = ("--decoder", "raw", "--std", "1")
+    results = json_lines(
+        "run", "small.onnx", "photo.png", "image.npy", "photo.png", *flags, status=1
+    )
+    assert ["error" in result for result in results] == [False, True, False]
+
+
 def test_folders_are_entered_on_request(folder):
     for name in "all/b/x.png", "all/a/deep/x.png", "all/.hidden/x.png":
         (folder / name).parent.mkdir(parents=True)

@@ -194,6 +194,14 @@ def test_scores_and_suppression_on_random_shapes(isa):
             answer([table[None] if turn % 2 else table.T[None]], "yolov8", **options)
 
 
+def test_objects_come_in_shares_or_in_pixels():
+    planted = scene()
+    rows = planted.rows(planted.corners / ([WIDTH, HEIGHT] * 2))
+    assert_found(answer(rows, "yolo-e2e").boxes, planted, in_wide(planted.corners))
+    [speck] = answer([np.float32([[[0, 0, 3, 3, 0.9, 0]]])], "yolo-e2e", fit="corner").boxes
+    assert speck.corners == (0, 0, 12, 12)
+
+
 def test_rotated_boxes_that_cross_both_stay():
     table = np.zeros((1, 6, 252), np.float32)
     table[0, :, :3] = np.transpose(

@@ -47,7 +47,7 @@ class RandomFrames {
   std::vector<uint8_t> bytes_;
 };
 
-void expect_the_cpus_bytes(TensorInfo target, const PreprocessOptions& options) {
+void expect_the_cpus_bytes(const TensorInfo& target, const PreprocessOptions& options) {
   const std::string device = environment("DWELL_TEST_GPU");
   const Preprocessor preprocessor(target, options);
   GpuPreprocessor gpu(gpu::open_driver(device.empty() ? "opencl" : device), preprocessor);

@@ -10,10 +10,20 @@ namespace {
 
 constexpr RowForm kObjectRows = {.leading = 6, .scores_classes = false};
 
+/// Some exports for TFLite give shares of the input. No object ends within two pixels of its
+/// corner.
+Units units_of_objects(const Table& table, const DecodeRequest& request) {
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    const float highest = table.at(row, table.best_of(row, 0, 4));
+    if (highest > 2 && is_confident(table.at(row, 4), request)) return {};
+  }
+  return Units::shares_of(*request.framing);
+}
+
 Decoded decode_objects(const DecodeRequest& request) {
   const YoloHead head = find_head(request, kObjectRows).value();
   const Table table(request, head.output);
-  const Units units = units_of(table, 0, 4, *request.framing);
+  const Units units = units_of_objects(table, request);
   const bool is_rotated = request.extra == Extra::angle;
   std::vector<Candidate> candidates;
   for (int64_t row = 0; row < table.rows(); ++row) {

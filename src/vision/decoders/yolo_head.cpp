@@ -83,14 +83,12 @@ bool is_one_per_cell(int64_t rows, const Framing& framing) {
   return false;
 }
 
-Units units_of(const Table& table, int64_t first_column, int64_t count, const Framing& framing) {
+Units units_of(const Table& table, int64_t x_column, const Framing& framing) {
   // A share may lie a little outside the input, and further outside a small one.
   const auto longer_side = static_cast<float>(std::max(framing.down.size, framing.across.size));
   const float highest_share = std::clamp(longer_side / 16, 2.0F, 8.0F);
   for (int64_t row = 0; row < table.rows(); ++row) {
-    for (int64_t column = first_column; column < first_column + count; ++column) {
-      if (table.at(row, column) > highest_share) return {};
-    }
+    if (std::max(table.at(row, x_column), table.at(row, x_column + 1)) > highest_share) return {};
   }
   return Units::shares_of(framing);
 }
@@ -113,7 +111,7 @@ Decoded with_extras(std::span<const Candidate> candidates, const Table& table, c
   const int64_t first_extra = table.columns() - head.extra_columns;
   // Some exports have boxes in shares and keypoints in pixels.
   if (head.keypoint_values > 0 && units.x != 1) {
-    units = units_of(table, first_extra, 2, *request.framing);
+    units = units_of(table, first_extra, *request.framing);
   }
   std::optional<MaskPrototypes> prototypes;
   if (head.prototypes && !candidates.empty()) {

@@ -34,9 +34,9 @@ int64_t cells_at(const Framing& framing, int64_t stride);
 /// Whether so many rows are one for each cell of a feature pyramid over the input.
 bool is_one_per_cell(int64_t rows, const Framing& framing);
 
-/// Exports for TFLite give shares of the input, and others pixels. Which of them these columns hold
-/// shows in the highest, as rows cover the whole input.
-Units units_of(const Table& table, int64_t first_column, int64_t count, const Framing& framing);
+/// Exports for TFLite give shares of the input, and others pixels. Which of them a column of x and
+/// the next of y hold shows in the highest, as anchors cover the whole input.
+Units units_of(const Table& table, int64_t x_column, const Framing& framing);
 
 /// From rows that start with a box's centre and size, an objectness and a score for each class.
 std::vector<Candidate> by_objectness(const Table& table, int64_t classes,

@@ -19,7 +19,7 @@ Decoded decode_v5(const DecodeRequest& request) {
   YoloHead head = find_v5_head(request).value();
   head.has_v5_masks = true;
   const Table table(request, head.output);
-  const Units units = units_of(table, 0, 2, *request.framing);
+  const Units units = units_of(table, 0, *request.framing);
   std::vector<Candidate> candidates = by_objectness(table, head.classes, request);
   for (Candidate& box : candidates) {
     box.corners = units.from_centre(table.at(box.row, 0), table.at(box.row, 1),

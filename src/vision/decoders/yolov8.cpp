@@ -22,7 +22,7 @@ std::optional<YoloHead> find_v8_head(const DecodeRequest& request) {
 Decoded decode_v8(const DecodeRequest& request) {
   const YoloHead head = find_v8_head(request).value();
   const Table table(request, head.output, head.is_transposed);
-  const Units units = units_of(table, 0, 2, *request.framing);
+  const Units units = units_of(table, 0, *request.framing);
   std::vector<Candidate> candidates;
   const std::vector<float> scores = table.maxima(4, head.classes);
   for (int64_t row = 0; row < table.rows(); ++row) {

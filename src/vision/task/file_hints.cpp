@@ -3,6 +3,7 @@
 #include "vision/task/file_hints.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <charconv>
 
@@ -106,7 +107,7 @@ void read_task(const Yaml& description, FileHints& hints) {
                                                    title.starts_with("ultralytics rtdetr")));
   TaskOptions& options = hints.options;
   hints.decoders.clear();
-  // YOLOv5's own repository gives only names and a stride, and its classifiers differ in the rest.
+  // YOLOv5's classifiers take other statistics than its detectors, so the decoder brings them.
   if (task.empty()) return add_decoders(hints, {"yolov5", "yolov5-seg"});
 
   options.std = {255};
@@ -132,6 +133,15 @@ void read_description(const Yaml& description, const TensorInfo& input, FileHint
     hints.head.keypoints = shape[0];
     hints.head.keypoint_values = shape[1];
   }
+}
+
+/// YOLOv5's own repository gives no task, but a stride.
+bool is_ultralytics(const Yaml& description) {
+  constexpr auto kTasks = std::to_array<std::string_view>(
+      {"detect", "segment", "pose", "obb", "classify", "semantic", "depth"});
+  const std::string& task = description["task"].scalar;
+  return !description["names"].items.empty() &&
+         (task.empty() ? !description["stride"].is_empty() : std::ranges::count(kTasks, task) > 0);
 }
 
 /// A folder may hold several models, and only one such file.
@@ -163,10 +173,8 @@ void read_ultralytics(const Metadata& metadata, const TensorInfo& input, FileHin
   const auto read = [&](const std::string& source, const auto& parse) {
     try {
       const Yaml description = parse();
-      const bool is_ultralytics =
-          !description["names"].items.empty() &&
-          !(description["task"].is_empty() && description["stride"].is_empty());
-      if (is_ultralytics && (source != kSideFile || describes(description, metadata, input))) {
+      if (is_ultralytics(description) &&
+          (source != kSideFile || describes(description, metadata, input))) {
         read_description(description, input, hints);
       }
     } catch (const ModelError&) {

@@ -42,13 +42,15 @@ FileHints hints_for(const Model& model, const TaskOptions& options, const Tensor
   try {
     return read_hints(model.metadata(), input);
   } catch (const ModelError& error) {
-    if (!options.decoder.empty()) return {};
-    fail(error.what(), "; name a decoder to do without it");
+    require(!options.decoder.empty(), error.what(), "; name a decoder to do without it");
+    Metadata plain = model.metadata();
+    plain.properties.clear();
+    return read_hints(plain, input);
   }
 }
 
 template <class Values>
-Values first_given(const Values& preferred, const Values& next, Values last = {}) {
+Values first_given(const Values& preferred, const Values& next, const Values& last = {}) {
   if (!preferred.empty()) return preferred;
   return next.empty() ? last : next;
 }
