@@ -20,10 +20,10 @@ void rethrow_with_flags(const vision::Recipe& recipe) {
         "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
         "  raw pixels, 0 to 255   --mean 0 --std 1";
     if (!recipe.is_named) advice += "\nFor a YOLO or a DETR, give --decoder instead.";
-    throw vision::NormalizationError(error.what() + advice);
-  } catch (const vision::NormalizationError& error) {
-    throw vision::NormalizationError((recipe.has_given_statistics ? "" : "without ") +
-                                     std::string("--mean and --std: ") + error.what());
+    throw vision::BadStatistics(error.what() + advice);
+  } catch (const vision::BadStatistics& error) {
+    throw vision::BadStatistics((recipe.has_given_statistics ? "" : "without ") +
+                                std::string("--mean and --std: ") + error.what());
   }
 }
 
@@ -54,7 +54,7 @@ std::vector<Input> InputReader::read_archive(const std::filesystem::path& path,
 Input InputReader::from_photo(Image photo, size_t index) const {
   try {
     if (feeds_[index].refusal) std::rethrow_exception(feeds_[index].refusal);
-  } catch (const vision::NormalizationError&) {
+  } catch (const vision::BadStatistics&) {
     rethrow_with_flags(recipe_);
   }
   const vision::Feeding& feeding = *feeds_[index].feeding;

@@ -28,7 +28,7 @@ class InputReader {
   InputReader(const Model& model, const vision::Recipe& recipe);
 
   /// Reads a photo, a .npy file or a .npz file, known by its contents, as one input. Throws
-  /// `vision::NormalizationError` if no photo could be read for it.
+  /// `vision::BadStatistics` if no photo could be read for it.
   Input read(const std::filesystem::path& path, size_t index) const;
   /// Reads a .npz file with an array for each of these inputs.
   std::vector<Input> read_archive(const std::filesystem::path& path,
@@ -50,7 +50,7 @@ class InputReader {
   std::vector<PhotoFeed> feeds_;
 };
 
-/// Rethrows the `vision::NormalizationError` that is being handled, with the flags that settle it.
+/// Rethrows the `vision::BadStatistics` that is being handled, with the flags that settle it.
 [[noreturn]] void rethrow_with_flags(const vision::Recipe& recipe);
 
 }  // namespace dwell::cli

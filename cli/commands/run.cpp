@@ -187,7 +187,7 @@ class Runner {
     attempt(job.error, [&] {
       try {
         fill(job);
-      } catch (const vision::NormalizationError&) {
+      } catch (const vision::BadStatistics&) {
         job.ends_run = true;
         throw;
       }
@@ -243,7 +243,7 @@ class Runner {
       try {
         const vision::FrameRunner runner(model_, recipe_, fixed_inputs_);
         run_video(source.path, options_, runner, answers_);
-      } catch (const vision::NormalizationError&) {
+      } catch (const vision::BadStatistics&) {
         rethrow_with_flags(recipe_);
       }
     });

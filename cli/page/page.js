@@ -79,7 +79,7 @@ function causeOf(step) {
   if (isQuantized && isFloat(step)) return "stays in float";
   if (step.multiply_adds === 0) return "bound by memory";
   if (step.floor_ms === 0) return `${digits(step.multiply_adds / 1e6)} million multiply-adds`;
-  return `at ${((100 * step.floor_ms) / step.ms).toFixed(0)}% of the processor's peak`;
+  return `at ${((100 * step.floor_ms) / step.ms).toFixed(0)}% of peak`;
 }
 
 function drawSlowest() {

@@ -22,9 +22,9 @@ constexpr int64_t kFewestSteps = 8;
 
 template <class T>
 std::vector<T> per_channel(const char* name, std::vector<T> values, T otherwise, int64_t channels) {
-  require<NormalizationError>(values.size() <= 1 || std::ssize(values) == channels, name,
-                              " takes one value", channels == 1 ? " for a grey input" : " or three",
-                              ", not ", values.size());
+  require<BadStatistics>(values.size() <= 1 || std::ssize(values) == channels, name,
+                         " takes one value", channels == 1 ? " for a grey input" : " or three",
+                         ", not ", values.size());
   values.resize(channels, values.empty() ? otherwise : values.front());
   return values;
 }
@@ -62,14 +62,14 @@ void check_pixel_scale(const TensorInfo& target, const PreprocessOptions& option
   // OpenCV and ncnn multiply by a scale such as 1/255. No photos have so small a deviation.
   constexpr double kLeastDeviation = 0.05;
   if (is_unit_std && std::ranges::max(options.std) < kLeastDeviation) {
-    fail<NormalizationError>("std divides pixels of 0 to 255, so ", options.std.front(),
-                             " is far too small; for a factor of that size, give ",
-                             1 / options.std.front());
+    fail<BadStatistics>("std divides pixels of 0 to 255, so ", options.std.front(),
+                        " is far too small; for a factor of that size, give ",
+                        1 / options.std.front());
   }
   PreprocessOptions scaled = options;
   if (scaled.std.empty()) scaled.std = {1};
   const bool scales_std = std::ranges::max(scaled.std) <= 1;
-  fail<NormalizationError>(
+  fail<BadStatistics>(
       statistics_text(options, 1, 1),
       " would suit pixels of 0 to 1, but pixels run from 0 to 255. Multiply by 255: ",
       statistics_text(scaled, is_pixel_mean ? 1 : kWhite, scales_std ? kWhite : 1));
@@ -114,8 +114,8 @@ Canvas make_canvas(const TensorInfo& target, const PreprocessOptions& options) {
     const int64_t c = options.bgr ? channels - 1 - source : source;
     const float mean = canvas.means[source] = static_cast<float>(means[c]);
     const float deviation = canvas.deviations[source] = static_cast<float>(deviations[c]);
-    require<NormalizationError>(std::isfinite(mean), "mean cannot be ", means[c]);
-    require<NormalizationError>(std::isnormal(deviation), "std cannot be ", deviations[c]);
+    require<BadStatistics>(std::isfinite(mean), "mean cannot be ", means[c]);
+    require<BadStatistics>(std::isnormal(deviation), "std cannot be ", deviations[c]);
     for (int level = 0; level < kLevels; ++level) {
       const double real = target.dtype == DType::f32
                               ? (static_cast<float>(level) - mean) / deviation
@@ -126,10 +126,10 @@ Canvas make_canvas(const TensorInfo& target, const PreprocessOptions& options) {
   check_pixel_scale(target, options);
   canvas.table = cast(table, target.dtype);
   for (int64_t source = 0; source < channels && !is_float(target.dtype); ++source) {
-    require<NormalizationError>(levels_kept(canvas.table, source) > kFewestSteps, "a mean of ",
-                                canvas.means[source], " with a std of ", canvas.deviations[source],
-                                " leaves almost nothing of a picture in the integers of input '",
-                                target.name, "'; it may take pixels as they are");
+    require<BadStatistics>(levels_kept(canvas.table, source) > kFewestSteps, "a mean of ",
+                           canvas.means[source], " with a std of ", canvas.deviations[source],
+                           " leaves almost nothing of a picture in the integers of input '",
+                           target.name, "'; it may take pixels as they are");
   }
   return canvas;
 }

@@ -8,7 +8,7 @@
 namespace dwell::vision {
 
 /// The mean and std are missing or do not suit the model, whatever the frame.
-class NormalizationError : public InputError {
+class BadStatistics : public InputError {
  public:
   using InputError::InputError;
 };

@@ -388,3 +388,30 @@ def test_a_class_map_interpolates_its_scores_and_undoes_the_letterbox():
     assert shares == pytest.approx({NAMES[i]: (found.classes == i).mean() for i in range(CLASSES)})
     cropped = answer([logits[None]], "class-map", std=255, fit="crop").class_map.classes
     assert_array_equal(np.flatnonzero(cropped[0] >= 0)[[0, -1]], [43, 468])
+
+
+def test_wild_outputs_give_an_answer_within_the_frame_or_an_error():
+    random = np.random.default_rng(0)
+    wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 0, -1, 2**31])
+    families = [make() for make in HEADS.values()]
+    families += [scene(task).v8() for task in TASKS] + [
+        scene(task).end_to_end(task) for task in TASKS
+    ]
+    shapes = [(1, 1, 9, 7)], [(1, 9, 4), (1, 9), (1, 9), (1,)], [(1, 3, 12, 16)], [(1, 0, 6)], [()]
+    families += [[np.ones(shape, np.float32) for shape in each] for each in shapes]
+    answers = 0
+    for outputs in families * 3:
+        spoiled = [np.where(random.random(o.shape) < 0.01, random.choice(wild), o) for o in outputs]
+        model = dwell.load(constant_model(spoiled))
+        for decoder in dwell.decoders():
+            frame = FRAME[: random.integers(1, 300), : random.integers(1, 500)]
+            try:
+                found = dwell.Task(model, decoder, std=1, fit=random.choice(["crop", "corner"]))(
+                    frame
+                )
+            except dwell.InputError:
+                continue
+            answers += len(found.boxes) > 0
+            corners = table_of(found.boxes)[:, :4]
+            assert ((corners >= 0) & (corners <= [frame.shape[1], frame.shape[0]] * 2)).all()
+    assert answers > 20

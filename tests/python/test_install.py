@@ -57,7 +57,8 @@ def test_the_library_exports_the_public_names_and_no_others(prefix):
         *(f"Model::{name}" for name in model.split()),
         *(f"Tensor::{name}" for name in ("Tensor", "borrow", "on_cuda", "reshaped")),
         *(f"{kind}Error" for kind in ("", "Cancelled", "Device", "Input", "Model", "Unsupported")),
-        *("devices", "name_of", "preprocess", "size_of"),
+        *("Task::Task", "Task::operator"),
+        *("decoders", "devices", "name_of", "preprocess", "size_of", "sized_input", "yuv_frame"),
     }
 
 

@@ -9,9 +9,9 @@
 
 namespace dwell::vision {
 
-class StatisticsNeeded : public NormalizationError {
+class StatisticsNeeded : public BadStatistics {
  public:
-  using NormalizationError::NormalizationError;
+  using BadStatistics::BadStatistics;
 };
 
 /// From frames to one of a model's inputs. Any thread may call it.
