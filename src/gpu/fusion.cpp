@@ -39,11 +39,7 @@ class Fuser {
       case Role::depthwise: return cheapest_block(fused_calls, 0).length;
       case Role::mean: return gate_length(fused_calls);
       case Role::matrix: return is_expansion(fused_calls) ? expanded_length(fused_calls) : 1;
-      case Role::elementwise:
-        return continues(fused_calls, 0) && role_of(fused_calls[1]) == Role::matrix &&
-                       can_take_head(first, fused_calls[1], context_)
-                   ? 2
-                   : 1;
+      case Role::elementwise: return headed_length(fused_calls);
       default: return is_worth_a_norm_head(fused_calls) ? 2 : 1;
     }
   }
@@ -109,6 +105,14 @@ class Fuser {
            is_same(tensor, next.inputs[0]);
   }
 
+  size_t headed_length(FusedCalls fused_calls) const {
+    if (!continues(fused_calls, 0) || role_of(fused_calls[1]) != Role::matrix) return 1;
+    if (gains_by_quantizing(fused_calls[0], fused_calls[1], context_)) {
+      return 1 + run_length(fused_calls.subspan(1));
+    }
+    return can_take_head(fused_calls[0], fused_calls[1], context_) ? 2 : 1;
+  }
+
   size_t gate_length(FusedCalls fused_calls) const {
     const bool has_layers = continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
                             continues(fused_calls, 1) && is_pointwise(fused_calls[2]);
@@ -156,6 +160,37 @@ class Fuser {
   std::vector<FusedCall> fused_calls_;
 };
 
+bool is_unary_map(const Call& call) {
+  return entry_of(call).role == Role::elementwise && call.inputs.size() == 1;
+}
+
+/// Joins neighbouring elementwise steps that do not read each other, such as those that requantize
+/// the parts of a concatenation. A launch takes longer than many of them.
+std::vector<Step> join_independent_maps(std::vector<Step> steps) {
+  // Their arguments must fit in OpenCL's 1,024 bytes.
+  constexpr size_t kMostMaps = 8;
+  // Their items must fit in 32 bits.
+  constexpr int64_t kMostElements = 1 << 27;
+  std::vector<Step> joined;
+  bool is_open = false;
+  for (Step& step : steps) {
+    const Call& call = step.calls[0];
+    const bool is_map = step.calls.size() == 1 && is_unary_map(call) &&
+                        element_count(call.outputs[0].shape) <= kMostElements;
+    const auto is_read = [&](const Call& earlier) {
+      return earlier.outputs[0].buffer == call.inputs[0].buffer;
+    };
+    if (is_map && is_open && joined.back().calls.size() < kMostMaps &&
+        std::ranges::none_of(joined.back().calls, is_read)) {
+      joined.back().calls.push_back(call);
+    } else {
+      joined.push_back(std::move(step));
+    }
+    is_open = is_map;
+  }
+  return joined;
+}
+
 }  // namespace
 
 void fuse_steps(Plan& plan, const Facts& facts) {
@@ -179,7 +214,7 @@ void fuse_steps(Plan& plan, const Facts& facts) {
       plan.buffers[passed.buffer].home = Buffer::Home::fused;
     }
   }
-  plan.steps = std::move(steps);
+  plan.steps = join_independent_maps(std::move(steps));
 }
 
 }  // namespace dwell::gpu

@@ -126,7 +126,7 @@ TEST(GpuHeads, StayApartIfAnotherStepNeedsTheirResult) {
   sum.kind = Reduce::Kind::sum;
   Value* const shared = b.node(unary(Function::abs), {b.input({5, 8})});
   const Graph graph = b.finish({x, b.node(sum, {x}), b.node(sum, {shared}), b.node(sum, {shared})});
-  EXPECT_THAT(GpuPlan(graph, {{5, 8}, {5, 8}}).steps(), Not(Contains(HasSubstr("+"))));
+  EXPECT_THAT(GpuPlan(graph, {{5, 8}, {5, 8}}).steps(), Not(Contains(HasSubstr("+reduce"))));
 }
 
 }  // namespace

@@ -149,6 +149,8 @@ INLINE void filter_chunk(const Args a, Tile t, int chunk, LOCAL const uint* wind
                    LOCAL uint* filtered) {
   const int within = LOCAL_ID % (CHUNK / 4) * 4;
   const int c = chunk * CHUNK + within;
+  uint scales[4];
+  finish_filter_fetch(a, EXISTING(c), scales);
   // All work-items take every round, as PoCL 3.1 miscompiles this loop if some leave it early.
   ROLLED for (int round = 0; round < CEIL_DIV(PATCHES * CHUNK / 4, THREADS); ++round) {
     const uint patch = (round * THREADS + LOCAL_ID) / (CHUNK / 4);
@@ -158,22 +160,29 @@ INLINE void filter_chunk(const Args a, Tile t, int chunk, LOCAL const uint* wind
     filter_patch(a, window + (top * STRIDE_Y * WINDOW_W + left * STRIDE_X) * WINDOW_PITCH +
                         within / LANES, c, sums);
     float total[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+    // Bytes add up two to a word, as no patch has enough of them to fill 16 bits.
+    uint byte_totals[2] = {0, 0};
     EACH(row, PATCH_H) EACH(column, PATCH_W) {
       uint quad[4];
 #if PROJECTS
       const int pixel = (top + row) * TILE_W + left + column;
-      finish_filter(a, sums[row][column], 0, EXISTING(c), 0, 0, quad);
+      finish_filter_with(a, scales, sums[row][column], 0, EXISTING(c), 0, 0, quad);
       store_local(filtered + pixel * FILTERED_PITCH + within / LANES, QUAD_WORDS, quad);
 #else
       const int y = t.y.first_output + (top + row) * SPACING_Y;
       const int x = t.x.first_output + (left + column) * SPACING_X;
       if (!IS_INSIDE(y, x) || (PADDED_CHANNELS != CHANNELS && c >= CHANNELS)) continue;
-      finish_filter(a, sums[row][column], t.n, c, y, x, quad);
+      finish_filter_with(a, scales, sums[row][column], t.n, c, y, x, quad);
       write_output(a, t.n, c, y, x, quad);
-      EACH(i, 4) total[i] += element_of(output_TYPE, quad, i);
+      if (output_TYPE == U8) {
+        EACH(i, 2) byte_totals[i] += pick_bytes(quad[0], 0, i == 0 ? 0x4140 : 0x4342);
+      } else {
+        EACH(i, 4) total[i] += element_of(output_TYPE, quad, i);
+      }
 #endif
     }
 #if SUMS
+    EACH(i, output_TYPE == U8 ? 4 : 0) total[i] = (float)(byte_totals[i / 2] >> i % 2 * 16 & 0xFFFF);
     uint bits[4];
     pack_quad(F32, total, bits);
     store_local(filtered + patch * CHUNK + within, 4, bits);
@@ -195,6 +204,7 @@ INLINE void write_sums(const Args a, Tile t, int chunk, LOCAL const uint* filter
 #if PROJECTS
 
 #define FIRST_PANEL (LOCAL_ID / 32 % PANEL_WARPS * PANELS)
+#define PANEL_CHANNEL(panel) (32 * (FIRST_PANEL + panel) + LOCAL_ID % 32 / 4 * 4)
 #define FIRST_PIXEL (LOCAL_ID / 32 / PANEL_WARPS * TILES * 8)
 
 INLINE void project(const Args a, int chunk, LOCAL const uint* filtered,
@@ -211,9 +221,10 @@ INLINE void project(const Args a, int chunk, LOCAL const uint* filtered,
 }
 
 // All operands are read before any result is written, so that their loads overlap.
-INLINE void write_projection(const Args a, Tile t, Sum sums[PANELS][TILES][2][4]) {
+INLINE void write_projection(const Args a, Tile t, uint scales[PANELS][4],
+                             Sum sums[PANELS][TILES][2][4]) {
   EACH(panel, PANELS) {
-    const int c = 32 * (FIRST_PANEL + panel) + LOCAL_ID % 32 / 4 * 4;
+    const int c = PANEL_CHANNEL(panel);
     if (c >= OUT_C) continue;
     uint results[TILES][2][4];
     EACH(is_writing, 2) EACH(tile, TILES) EACH(pixel, 2) {
@@ -221,8 +232,8 @@ INLINE void write_projection(const Args a, Tile t, Sum sums[PANELS][TILES][2][4]
       const int y = t.y.first_output + index / TILE_W * SPACING_Y;
       const int x = t.x.first_output + index % TILE_W * SPACING_X;
       if (!is_writing) {
-        finish_project(a, sums[panel][tile][pixel], t.n, c, min(y, OUT_H - 1), min(x, OUT_W - 1),
-                       results[tile][pixel]);
+        finish_project_with(a, scales[panel], sums[panel][tile][pixel], t.n, c, min(y, OUT_H - 1),
+                            min(x, OUT_W - 1), results[tile][pixel]);
       } else if (index < TILE_PIXELS && IS_INSIDE(y, x)) {
         write_output(a, t.n, c, y, x, results[tile][pixel]);
       }
@@ -247,9 +258,10 @@ KERNEL void entry(PARAMETERS) {
 
 #if PROJECTS
   Sum sums[PANELS][TILES][2][4];
+  uint scales[PANELS][4];
   EACH(panel, PANELS) {
-    start_tiles(a.project_bias, 32 * (FIRST_PANEL + panel) + LOCAL_ID % 32 / 4 * 4, TILES,
-                sums[panel]);
+    start_tiles(a.project_bias, PANEL_CHANNEL(panel), TILES, sums[panel]);
+    finish_project_fetch(a, PANEL_CHANNEL(panel), scales[panel]);
   }
 #endif
 #if EXPANDS
@@ -283,6 +295,6 @@ KERNEL void entry(PARAMETERS) {
 #endif
   }
 #if PROJECTS
-  write_projection(a, t, sums);
+  write_projection(a, t, scales, sums);
 #endif
 }

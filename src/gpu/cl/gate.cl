@@ -35,7 +35,10 @@ INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint
     _Pragma("unroll 4") for (uint row = LOCAL_ID / quads; row < ROWS; row += slices) {
       uint quad[4];
       read_input(a, n, c, row / ROW_WIDTH, row % ROW_WIDTH, quad);
-      EACH(i, 4) sums[i] += (Sum)element_of(input_TYPE, quad, i);
+      EACH(i, 4) {
+        sums[i] += input_TYPE == U8 ? (Sum)(quad[0] >> 8 * i & 255)
+                                    : (Sum)element_of(input_TYPE, quad, i);
+      }
       if (IS_LONG) carry_quad(sums, totals);
     }
     EACH(i, 4) if (IS_LONG) sums[i] += totals[i];
@@ -58,6 +61,10 @@ INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint
 #define OUT_QUADS CEIL_DIV(QUADS_FOR(OUT_C), SPLITS)
 #define ROWS_EACH(rows, quads) CEIL_DIV(rows, min(SLICES_FOR(quads), rows))
 
+// Float32 adds up this many products of a byte and such a weight exactly. Converting each one would
+// take longer than all the rest.
+#define EXACT_ROWS 128
+
 // Weights are packed as [row][pitch quads], and end in a row of zeros.
 INLINE void connect(GLOBAL const uchar* weights, GLOBAL const uchar* bias, LOCAL const float* x,
                     int rows, int pitch, int first_quad, int quads, LOCAL uint* memory, Sum* sums) {
@@ -67,16 +74,18 @@ INLINE void connect(GLOBAL const uchar* weights, GLOBAL const uchar* bias, LOCAL
   const int slice = LOCAL_ID / quads;
   load_bias(bias, 4 * quad, sums);
   EACH(i, 4) if (slice != 0) sums[i] = 0;
-  _Pragma("unroll 16") for (int count = 0; count < each; ++count) {
-    const int row = min(count * slices + slice, rows);
-    uint w[4];
-    load_table(weights, (row * pitch + quad) * QUAD_WORDS_OF(WEIGHT_TYPE),
-               QUAD_WORDS_OF(WEIGHT_TYPE), w);
-    const float input = row < rows ? x[row] : 0.0f;
-    EACH(i, 4) {
-      const float weight = element_of(WEIGHT_TYPE, w, i);
-      sums[i] = TYPE == U8 ? sums[i] + (Sum)(weight * input) : (Sum)fma(weight, input, (float)sums[i]);
+  EACH(stretch, CEIL_DIV(each, EXACT_ROWS)) {
+    const int end = min(each, (stretch + 1) * EXACT_ROWS);
+    float parts[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+    _Pragma("unroll 16") for (int count = stretch * EXACT_ROWS; count < end; ++count) {
+      const int row = min(count * slices + slice, rows);
+      uint w[4];
+      load_table(weights, (row * pitch + quad) * QUAD_WORDS_OF(WEIGHT_TYPE),
+                 QUAD_WORDS_OF(WEIGHT_TYPE), w);
+      const float input = row < rows ? x[row] : 0.0f;
+      EACH(i, 4) parts[i] = fma(element_of(WEIGHT_TYPE, w, i), input, parts[i]);
     }
+    EACH(i, 4) sums[i] += (Sum)parts[i];
   }
   add_up_slices(memory, quads, slices, sums);
 }
@@ -99,8 +108,12 @@ KERNEL void entry(PARAMETERS) {
   const int c = 4 * (first_quad + LOCAL_ID);
   const bool has_result = LOCAL_ID < OUT_QUADS && c < OUT_C;
   uint quad[4] = {0, 0, 0, 0};
-  await_earlier_kernels();
 #if HAS_LAYERS
+  uint squeeze_scales[4], excite_scales[4];
+  COPY_TABLES;
+  finish_squeeze_fetch(a, 4 * (LOCAL_ID % HIDDEN_QUADS), squeeze_scales);
+  finish_excite_fetch(a, 4 * (first_quad + LOCAL_ID % OUT_QUADS), excite_scales);
+  await_earlier_kernels();
   LOCAL float* const mean = (LOCAL float*)memory + 4 * THREADS;
   LOCAL float* const hidden = mean + 4 * MEAN_QUADS;
   Sum sums[4];
@@ -108,12 +121,13 @@ KERNEL void entry(PARAMETERS) {
   share(quad, MEAN_QUADS, mean);
   connect(a.squeeze_weights, a.squeeze_bias, mean, CHANNELS, HIDDEN_QUADS, 0, HIDDEN_QUADS, memory,
           sums);
-  if (LOCAL_ID < HIDDEN_QUADS) finish_squeeze(a, sums, n, 4 * LOCAL_ID, 0, 0, quad);
+  if (LOCAL_ID < HIDDEN_QUADS) finish_squeeze_with(a, squeeze_scales, sums, n, 4 * LOCAL_ID, 0, 0, quad);
   share(quad, HIDDEN_QUADS, hidden);
   connect(a.excite_weights, a.excite_bias, hidden, HIDDEN, SPLITS * OUT_QUADS, first_quad,
           OUT_QUADS, memory, sums);
-  if (has_result) finish_excite(a, sums, n, c, 0, 0, quad);
+  if (has_result) finish_excite_with(a, excite_scales, sums, n, c, 0, 0, quad);
 #else
+  await_earlier_kernels();
   take_mean(a, n, first_quad, OUT_QUADS, memory, quad);
 #endif
   if (has_result) write_output(a, n, c, 0, 0, quad);

@@ -62,10 +62,13 @@ INLINE void fetch_unit(const Args a, Pixel p, int group, uint unit, uint* w) {
 // Makes a fetched unit ready to multiply, and stores it.
 INLINE void put_unit(const Args a, Pixel p, uint unit, uint* w, LOCAL uint* to) {
 #if HAS_HEAD
-  EACH(quad, LANES) {
-    const int c = unit * UNIT + 4 * quad;
-    uint* words = w + quad * QUAD_WORDS;
-    if (p.exists && c < SOURCE_C) head(a, words, p.n, c, p.y, p.x, words);
+  // Under one condition, the loads of all operands overlap. No quad beyond the channels counts.
+  if (p.exists && unit * UNIT < SOURCE_C) {
+    EACH(quad, LANES) {
+      const int c = unit * UNIT + 4 * quad;
+      uint* words = w + quad * QUAD_WORDS;
+      head(a, words, p.n, SOURCE_C % UNIT == 0 ? c : min(c, (SOURCE_C - 1) / 4 * 4), p.y, p.x, words);
+    }
   }
 #endif
 #if IS_RAGGED

@@ -93,7 +93,10 @@ KERNEL void entry(PARAMETERS) {
   Sum sums[PANELS][TILES][2][4];
   Sum totals[PANELS][TILES][2][4] = {{{{0}}}};
   Fragment weights[STEPS][PANELS];
+  uint scales[PANELS][4];
   EACH(panel, PANELS) {
+    const int within = 32 * (first_panel + panel - group * COLUMNS * TILE_PANELS) + lane / 4 * 4;
+    finish_fetch(a, group * GROUP_CHANNELS + min(within, (GROUP_CHANNELS - 1) / 4 * 4), scales[panel]);
     start_tiles(a.bias, 32 * (first_panel + panel) + lane / 4 * 4, TILES, sums[panel]);
     EACH(tile, TILES) EACH(i, 8) if (depth_warp != 0) sums[panel][tile][i / 4][i % 4] = 0;
     EACH(step, STEPS) {
@@ -146,7 +149,7 @@ KERNEL void entry(PARAMETERS) {
     uint results[TILES][2][4];
     EACH(tile, TILES) EACH(pixel, 2) {
       const Pixel p = pixel_at(a, min(first + 8 * tile + pixel, PIXELS - 1));
-      finish(a, sums[panel][tile][pixel], p.n, c, p.y, p.x, results[tile][pixel]);
+      finish_with(a, scales[panel], sums[panel][tile][pixel], p.n, c, p.y, p.x, results[tile][pixel]);
     }
     EACH(tile, TILES) EACH(pixel, 2) {
       const Pixel p = pixel_at(a, first + 8 * tile + pixel);

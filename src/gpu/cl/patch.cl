@@ -9,14 +9,25 @@
 
 // Four rows of a quad are transposed into one word per channel, so that a dot product covers up to
 // four taps. The weights are packed to match, as [output row][band of four rows][column][term].
+// A last band of one row stays as it is, and one of two rows has two channels to a word.
 #define PatchSum int
 #define BANDS CEIL_DIV(PATCH_IN_H, 4)
 
-INLINE void transpose_bytes(uint* w) {
+INLINE void transpose_bytes(int rows, uint* w) {
   const uint low01 = pick_bytes(w[0], w[1], 0x5140), high01 = pick_bytes(w[0], w[1], 0x7362);
-  const uint low23 = pick_bytes(w[2], w[3], 0x5140), high23 = pick_bytes(w[2], w[3], 0x7362);
-  w[0] = pick_bytes(low01, low23, 0x5410), w[1] = pick_bytes(low01, low23, 0x7632);
-  w[2] = pick_bytes(high01, high23, 0x5410), w[3] = pick_bytes(high01, high23, 0x7632);
+  if (rows == 1) {
+    w[1] = w[2] = w[3] = w[0];
+  } else if (rows == 2) {
+    w[0] = w[1] = low01, w[2] = w[3] = high01;
+  } else if (rows == 3) {
+    const uint third = w[2];
+    w[0] = pick_bytes(low01, third, 0x4410), w[1] = pick_bytes(low01, third, 0x5532);
+    w[2] = pick_bytes(high01, third, 0x6610), w[3] = pick_bytes(high01, third, 0x7732);
+  } else {
+    const uint low23 = pick_bytes(w[2], w[3], 0x5140), high23 = pick_bytes(w[2], w[3], 0x7362);
+    w[0] = pick_bytes(low01, low23, 0x5410), w[1] = pick_bytes(low01, low23, 0x7632);
+    w[2] = pick_bytes(high01, high23, 0x5410), w[3] = pick_bytes(high01, high23, 0x7632);
+  }
 }
 
 INLINE void filter_patch(const Args a, LOCAL const uint* input, int c,
@@ -25,7 +36,7 @@ INLINE void filter_patch(const Args a, LOCAL const uint* input, int c,
   EACH(band, BANDS) EACH(column, PATCH_IN_W) {
     uint rows[4];
     EACH(i, 4) rows[i] = *INPUT_AT(min(4 * band + i, PATCH_IN_H - 1), column);
-    transpose_bytes(rows);
+    transpose_bytes(PATCH_IN_H - 4 * band, rows);
     EACH(y, PATCH_H) EACH(x, PATCH_W) EACH(term, TERMS) {
       const int top = y * STRIDE_Y, tap = column - x * STRIDE_X;
       if (tap < 0 || tap >= FILTER_W || top >= 4 * band + 4 || top + FILTER_H <= 4 * band) continue;

@@ -133,8 +133,28 @@ INLINE float plus_rounder(float scaled, int zero_point, int low, int high) {
   return fmin(fmax(scaled, (float)(low - zero_point)), (float)(high - zero_point)) + ROUNDER;
 }
 
+// What rounds to `scaled`'s whole number plus the zero point, also at a tie.
+INLINE float plus_zero_point(float scaled, int zero_point) {
+  return zero_point == 0 ? scaled : (scaled + ROUNDER) - (ROUNDER - zero_point);
+}
+
 INLINE int to_byte(float scaled, int zero_point, int low, int high) {
+#if PTX
+  if (low == 0 && high == 255) {
+    int byte;
+    asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(byte) : "f"(plus_zero_point(scaled, zero_point)));
+    return byte;
+  }
+#endif
   return (int)(as_uint(plus_rounder(scaled, zero_point, low, high)) - as_uint(ROUNDER)) + zero_point;
+}
+
+// Gives the byte that a division would. The remainder of the first guess is exact, and corrects it.
+// `scale` is a constant, far from the ends of float's range.
+INLINE int quantize(float x, float scale, float reciprocal, int zero_point) {
+  x = smaller(x, 256.0f * scale);
+  const float guess = times(x, reciprocal);
+  return to_byte(fma(fma(-guess, scale, x), reciprocal, guess), zero_point, 0, 255);
 }
 
 INLINE uint pack_bytes(const int* q) {
@@ -145,7 +165,7 @@ INLINE uint to_bytes(const float* scaled, int zero_point, int low, int high) {
 #if PTX
   if (low == 0 && high == 255) {
     float v[4];
-    EACH(i, 4) v[i] = zero_point == 0 ? scaled[i] : (scaled[i] + ROUNDER) - (ROUNDER - zero_point);
+    EACH(i, 4) v[i] = plus_zero_point(scaled[i], zero_point);
     // These become two instructions, each of which rounds, saturates and packs two numbers.
     uint bytes;
     asm("{.reg .b32 q<4>; cvt.rni.s32.f32 q0, %1; cvt.rni.s32.f32 q1, %2; cvt.rni.s32.f32 q2, %3;"
@@ -184,6 +204,13 @@ INLINE uint pick_bytes(uint low, uint high, uint choice) {
   }
 #endif
   return result;
+}
+
+// What byte i of a word stands for. As the low bits of 2^23, it needs no conversion.
+INLINE float dequantize(uint word, int i, float scale, int zero_point) {
+  const float raised = as_float(pick_bytes(word, as_uint(0x1p23f), 0x7650 + i));
+  return zero_point == 0 && fabs(scale) < 0x1p100f ? fma(raised, scale, -0x1p23f * scale)
+                                                   : times(raised - (0x1p23f + zero_point), scale);
 }
 
 // A pair is two float16 numbers in one word.

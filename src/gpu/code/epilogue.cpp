@@ -14,6 +14,7 @@ namespace dwell::gpu {
 namespace {
 
 constexpr int64_t kLookupBytes = sizeof(Lookup::table);
+constexpr std::string_view kPlaceAndResult = ", int n, int c, int y, int x, uint* out)";
 
 std::string clamped(std::string x, const Instruction& step, bool in_pairs) {
   const auto bound = [&](const char* function, float limit) {
@@ -36,6 +37,11 @@ std::string on_pairs(const Instruction& step, const std::string& operand) {
   if (step.function == Function::clamp) return clamped("h[i]", step, true);
   if (step.function == Function::mul) return text("pair_times(h[i], ", operand, "[i])");
   return step.function == Function::silu ? "pair_silu(h[i])" : "pair_hard_swish(h[i])";
+}
+
+std::string real_byte(const std::string& words, const Value& value) {
+  const auto [scale, zero_point] = per_tensor(value);
+  return text("dequantize(", words, "[0], i, ", literal(scale), ", ", zero_point, ")");
 }
 
 }  // namespace
@@ -127,11 +133,10 @@ void Epilogue::from_sums(const FusedCall& fused, bool are_pairs, Table scales) {
     if (are_pairs) form_ = Form::pairs;
     each(are_pairs ? "h" : "v", "[i] = in[i]");
     run(program, *fused.call);
-    end(fused, are_pairs ? "uint" : "float");
+    end_sums(fused, are_pairs ? "uint" : "float", "");
     return;
   }
   source_.table(name_ + "_scales", std::move(scales));
-  body_ += text("  uint scales[4];\n  load_table(a.", name_, "_scales, c, 4, scales);\n");
   const std::string scaled = "times((float)in[i], as_float(scales[i]))";
   if (const Conv& conv = *node.as<Conv>(); conv.dequantizes) {
     each("v[i] = ", scaled);
@@ -142,14 +147,13 @@ void Epilogue::from_sums(const FusedCall& fused, bool are_pairs, Table scales) {
           program.empty() ? 0 : quantize(program[0].alpha, 0),
           program.empty() ? UINT8_MAX : quantize(program[0].beta, 0));
   }
-  end(fused, "int");
+  end_sums(fused, "int", text("  load_table(a.", name_, "_scales, c, 4, scales);\n"));
 }
 
 void Epilogue::from_input(const FusedCall& fused) {
   const Type type = type_of(fused.call->inputs[0].dtype);
   if (type == Type::u8) {
-    form_ = Form::bytes;
-    each("q[i] = in[0] >> 8 * i & 255");
+    form_ = Form::word;
   } else if (type == Type::f16) {
     form_ = Form::pairs;
     each("h[i] = in[i]");
@@ -172,8 +176,9 @@ void Epilogue::round(const std::string& scaled, int32_t zero_point, int low, int
 }
 
 void Epilogue::make_bytes() {
-  if (std::exchange(form_, Form::bytes) == Form::steps)
-    each("q[i] = to_byte(v[i], ", rounding_, ")");
+  const Form before = std::exchange(form_, Form::bytes);
+  if (before == Form::steps) each("q[i] = to_byte(v[i], ", rounding_, ")");
+  if (before == Form::word) each("q[i] = in[0] >> 8 * i & 255");
 }
 
 void Epilogue::quantize_floats(const Quantization& quantization, bool divides) {
@@ -195,9 +200,9 @@ std::string Epilogue::load(const Call& call, int input, bool is_zero_extended) {
 }
 
 std::string Epilogue::operand(const Call& call, const Instruction& step, const std::string& words) {
-  const std::string_view type = macro_of(type_of(call.inputs[step.operand].dtype));
-  return real_value(text("element_of(", type, ", ", words, ", i)"),
-                    *call.node->inputs[step.operand]);
+  const Type type = type_of(call.inputs[step.operand].dtype);
+  return type == Type::u8 ? real_byte(words, *call.node->inputs[step.operand])
+                          : text("element_of(", macro_of(type), ", ", words, ", i)");
 }
 
 void Epilogue::run(const Program& program, const Call& call) {
@@ -255,6 +260,9 @@ void Epilogue::follow(const Call& call) {
   } else if (form_ == Form::bytes) {
     form_ = Form::floats;
     each("v[i] = ", real_value("(float)q[i]", *node.inputs[input]));
+  } else if (form_ == Form::word) {
+    form_ = Form::floats;
+    each("v[i] = ", real_byte("in", *node.inputs[input]));
   }
   if (running_ >= 0) {
     make_floats();
@@ -267,7 +275,7 @@ void Epilogue::follow(const Call& call) {
   }
 }
 
-void Epilogue::end(const FusedCall& fused, std::string_view input_type) {
+void Epilogue::follow_and_store(const FusedCall& fused) {
   running_ = fused.call->outputs[0].buffer;
   for (const Call* follower : fused.followers) {
     follow(*follower);
@@ -277,15 +285,36 @@ void Epilogue::end(const FusedCall& fused, std::string_view input_type) {
     body_ += text("  out[0] = to_bytes(v, ", rounding_, ");\n");
   } else if (form_ == Form::bytes) {
     body_ += "  out[0] = pack_bytes(q);\n";
+  } else if (form_ == Form::word) {
+    body_ += "  out[0] = in[0];\n";
   } else if (form_ == Form::pairs && result_ == Type::f16) {
     each("out[i] = h[i]");
   } else {
     make_floats();
     body_ += text("  pack_quad(", macro_of(result_), ", v, out);\n");
   }
-  source_.write("INLINE void ", name_, "(const Args a, const ", input_type,
-                "* in, int n, int c, int y, int x, uint* out) {\n",
+}
+
+void Epilogue::write_function(const std::string& name, const std::string& parameters) {
+  source_.write("INLINE void ", name, "(const Args a, ", parameters, kPlaceAndResult, " {\n",
                 "  float v[4], before[4];\n  uint h[2];\n  int q[4];\n", body_, "}\n");
+}
+
+void Epilogue::end(const FusedCall& fused, std::string_view input_type) {
+  follow_and_store(fused);
+  write_function(name_, text("const ", input_type, "* in"));
+}
+
+void Epilogue::end_sums(const FusedCall& fused, std::string_view input_type,
+                        std::string_view fetch) {
+  const std::string input = text("const ", input_type, "* in");
+  follow_and_store(fused);
+  write_function(name_ + "_with", "const uint* scales, " + input);
+  source_.write("INLINE void ", name_, "_fetch(const Args a, int c, uint* scales) {\n", fetch,
+                "}\n");
+  source_.write("INLINE void ", name_, "(const Args a, ", input, kPlaceAndResult, " {\n",
+                "  uint scales[4];\n  ", name_, "_fetch(a, c, scales);\n  ", name_,
+                "_with(a, scales, in, n, c, y, x, out);\n}\n");
 }
 
 }  // namespace dwell::gpu

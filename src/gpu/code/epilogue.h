@@ -39,15 +39,17 @@ class Epilogue {
   // One of these comes first, and says what `in` is.
   /// The first call makes these values. In 8 bits they are yet to be rounded and offset.
   void from_values(const FusedCall& fused, int32_t zero_point = 0);
-  /// The sums of the fused call's convolution. In 8 bits, `scales` requantizes them.
+  /// The sums of the fused call's convolution. In 8 bits, `scales` requantizes them. So that a
+  /// kernel can load those before it needs them, there are also name_fetch(a, c, uint* scales) and
+  /// name_with(a, scales, in, ...).
   void from_sums(const FusedCall& fused, bool are_pairs, Table scales);
   /// Words of the first input of the first call, which is itself elementwise.
   void from_input(const FusedCall& fused);
 
  private:
   /// The running quad is in `v` as floats, or as steps that are yet to be rounded; in `h` as pairs;
-  /// or in `q` as stored bytes.
-  enum class Form : uint8_t { floats, steps, pairs, bytes };
+  /// in `q` as stored bytes; or still in the input's word of them.
+  enum class Form : uint8_t { floats, steps, pairs, bytes, word };
 
   template <class... Parts>
   void each(const Parts&... parts) {
@@ -62,7 +64,10 @@ class Epilogue {
   std::string operand(const Call& call, const Instruction& step, const std::string& words);
   void run(const Program& program, const Call& call);
   void follow(const Call& call);
+  void follow_and_store(const FusedCall& fused);
+  void write_function(const std::string& name, const std::string& parameters);
   void end(const FusedCall& fused, std::string_view input_type);
+  void end_sums(const FusedCall& fused, std::string_view input_type, std::string_view fetch);
 
   Source& source_;
   std::string name_;

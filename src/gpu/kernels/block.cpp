@@ -23,13 +23,14 @@ constexpr int64_t kMostElementSteps = 4;
 
 class Block {
  public:
-  Block(FusedCalls fused_calls, const CodegenContext& context)
+  /// `head`, if any, quantizes the expansion's input.
+  Block(FusedCalls fused_calls, const CodegenContext& context, const FusedCall* head = nullptr)
       : context_(context),
         expand_(role_of(fused_calls[0]) == Role::matrix ? fused_calls.data() : nullptr),
         filter_(fused_calls[expand_ != nullptr ? 1 : 0]),
         after_(fused_calls.subspan(expand_ != nullptr ? 2 : 1)),
         project_(!after_.empty() && role_of(after_[0]) == Role::matrix ? after_.data() : nullptr),
-        im2col_(expand_ != nullptr ? Im2col(*expand_->call, context)
+        im2col_(expand_ != nullptr ? Im2col(*expand_->call, context, head)
                                    : Im2col::pixels(*filter_.call, context)),
         p_(problem()),
         best_(choose_block_tiling(p_, context.facts)) {}
@@ -82,7 +83,7 @@ class Block {
                    .sums = !after_.empty() && project_ == nullptr,
                    .terms = terms_of(node),
                    .has_runs = im2col_.has_runs(),
-                   .unit_instructions = im2col_.is_vector() ? 20.0 : 16.0 * lanes_of(type),
+                   .unit_instructions = im2col_.is_vector() ? 20.0 : im2col_.element_instructions(),
                    .filter_instructions = epilogue_instructions(filter_, type),
                    .table_bytes = lookup_bytes(filter_)};
     if (expand_ != nullptr) {
@@ -210,6 +211,9 @@ Refusal refuse_depthwise(const Node& node) {
 }
 
 std::vector<Dispatch> lower_block(FusedCalls fused_calls, const CodegenContext& context) {
+  if (role_of(fused_calls[0]) == Role::elementwise) {
+    return Block(fused_calls.subspan(1), context, fused_calls.data()).lower();
+  }
   if (is_plain_depthwise(fused_calls[0]) && suits_sub_groups(fused_calls, context.facts)) {
     return {lower_on_sub_groups(fused_calls[0], context)};
   }

@@ -160,7 +160,7 @@ class Estimate {
     work.transfers += 4 * quads;
     work.cache_bytes += 1024.0 * chunks_ * steps * t.panels * t.panel_warps * p_.terms;
     work.waits += 1 + 0.5 * chunks_ * ceil_div(steps * t.panels, 4);
-    work.registers += 8 * t.panels * t.tiles;
+    work.registers += t.panels * (8 * t.tiles + (p_.type == Type::u8 ? 4 : 0));
   }
 
   const BlockProblem& p_;

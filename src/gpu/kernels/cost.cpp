@@ -92,11 +92,13 @@ double epilogue_instructions(const FusedCall& fused, Type type) {
     return type == Type::f16 ? count : 2 * count;
   };
   const auto* conv = fused.node().as<Conv>();
-  double count = type == Type::u8 ? 16 : 2 + (conv != nullptr ? of(conv->epilogue) : 4);
-  for (const Call* follower : fused.followers) {
-    const auto* elementwise = follower->node->as<Elementwise>();
-    count += elementwise != nullptr ? 30 + of(elementwise->program) : 16;
-  }
+  const auto of_call = [&](const Call& call) {
+    const auto* elementwise = call.node->as<Elementwise>();
+    return elementwise != nullptr ? 30 + of(elementwise->program) : 16;
+  };
+  double count =
+      type == Type::u8 ? of_call(*fused.call) : 2 + (conv != nullptr ? of(conv->epilogue) : 4);
+  for (const Call* follower : fused.followers) count += of_call(*follower);
   return count;
 }
 

@@ -111,9 +111,11 @@ Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const Codege
   if (has_layers) {
     const int64_t hidden = fused_calls[1].output().shape[1];
     source.define("HIDDEN", hidden);
+    source.copy_small_tables();
     add_layer(source, "squeeze", fused_calls[1], round_up(hidden, 4), shared);
     add_layer(source, "excite", fused_calls[2], 4 * round_up(quads, splits), type_of(output.dtype));
-    local_words += round_up(fused_calls[0].output().shape[1], 4) + round_up(hidden, 4);
+    local_words += round_up(fused_calls[0].output().shape[1], 4) + round_up(hidden, 4) +
+                   (lookup_bytes(fused_calls[1]) + lookup_bytes(fused_calls[2])) / 4;
   }
   add_output(source, output);
   source.include("gate");

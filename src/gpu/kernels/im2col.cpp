@@ -5,6 +5,8 @@
 
 #include "gpu/kernels/weights.h"
 #include "ops/nn/conv.h"
+#include "ops/rounding.h"
+#include "ops/rules.h"
 
 namespace dwell::gpu {
 
@@ -106,6 +108,23 @@ Shape Im2col::columns() const {
   return columns;
 }
 
+double Im2col::element_instructions() const {
+  constexpr double kRead = 4;
+  constexpr double kQuantize = 7;
+  return static_cast<double>(unit_) * (kRead + (head_ != nullptr ? kQuantize : 0));
+}
+
+std::string Im2col::element() const {
+  const char* const number = "read_element(tensor, type, index)";
+  if (head_ == nullptr) return type_ == Type::u8 ? "tensor[index]" : number;
+  const auto [scale, zero_point] = per_tensor(*head_->node().output());
+  return head_->node().as<Elementwise>()->divides
+             ? text("quantize(", number, ", ", literal(scale), ", ", literal(1 / scale), ", ",
+                    zero_point, ")")
+             : text("to_byte(times(", number, ", ", literal(1 / scale), "), ", zero_point,
+                    ", 0, 255)");
+}
+
 void Im2col::add_locators(Source& source) const {
   std::string places = repeats_ > 1 ? text("  c = (uint)c / ", repeats_, ";\n") : "";
   std::string lanes;
@@ -122,13 +141,12 @@ void Im2col::add_locators(Source& source) const {
     const int64_t first = piece.column + piece.lead;
     lanes += text(condition, "first = ", first, ", end = ", first + image.shape[1], ";\n");
   }
-  source.write("INLINE ", is_vector_ ? "GLOBAL const uint* locate_unit" : "Sum input_element",
-               "(const Args a, int n, int c, int y, int x) {\n",
-               "  GLOBAL const uchar* tensor;\n  int type, index;\n", places, "  return ",
-               is_vector_          ? "(GLOBAL const uint*)(tensor + (long)index * SIZE_OF(TYPE))"
-               : type_ == Type::u8 ? "tensor[index]"
-                                   : "read_element(tensor, type, index)",
-               ";\n}\n");
+  source.write(
+      "INLINE ", is_vector_ ? "GLOBAL const uint* locate_unit" : "Sum input_element",
+      "(const Args a, int n, int c, int y, int x) {\n",
+      "  GLOBAL const uchar* tensor;\n  int type, index;\n", places, "  return ",
+      is_vector_ ? "(GLOBAL const uint*)(tensor + (long)index * SIZE_OF(TYPE))" : element(),
+      ";\n}\n");
   source.write("INLINE uint lanes_of_unit(int c) {\n  int first, end;\n", lanes,
                "  return lanes_below(end - c) & ~lanes_below(first - c);\n}\n");
 }
@@ -152,10 +170,24 @@ void Im2col::add_to(Source& source) const {
   source.define("IS_TRANSPOSED", is_transposed_);
   source.define("IS_POINTWISE", window_ == WindowAxes());
   source.define("IS_RAGGED", is_vector_ && is_ragged());
-  source.define("HAS_HEAD", head_ != nullptr);
-  if (head_ != nullptr) Epilogue(source, "head", type_).from_input(*head_);
+  const bool has_head = is_vector_ && head_ != nullptr;
+  source.define("HAS_HEAD", has_head);
+  if (has_head) Epilogue(source, "head", type_).from_input(*head_);
   add_locators(source);
   source.include("im2col");
+}
+
+bool is_plain_quantization(const FusedCall& fused) {
+  // Within these, no step of `quantize` in prelude.cl leaves the normal numbers.
+  constexpr float kLeastScale = 0x1p-60F;
+  constexpr float kLargestScale = 0x1p60F;
+  const auto* elementwise = fused.node().as<Elementwise>();
+  if (elementwise == nullptr || !elementwise->program.empty() || !fused.followers.empty() ||
+      !elementwise->output_quantization || is_8bit(fused.call->inputs[0].dtype)) {
+    return false;
+  }
+  const float scale = elementwise->output_quantization->scales[0];
+  return scale >= kLeastScale && scale <= kLargestScale;
 }
 
 }  // namespace dwell::gpu

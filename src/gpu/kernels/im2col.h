@@ -9,7 +9,7 @@ namespace dwell::gpu {
 class Im2col {
  public:
   /// What the convolution multiplies. `head`, if any, is the elementwise fused call that makes its
-  /// input.
+  /// input: from units of the same type, or by quantizing one float at a time.
   Im2col(const Call& conv, const CodegenContext& context, const FusedCall* head = nullptr);
   /// For a depthwise layer: column k is the channel that output channel k reads.
   static Im2col pixels(const Call& conv, const CodegenContext& context);
@@ -24,6 +24,8 @@ class Im2col {
   bool is_vector() const { return is_vector_; }
   /// Whether a pixel's units are neighbours in memory.
   bool has_runs() const { return is_vector_ || (is_plain() && pieces_[0].image.pitches[1] == 1); }
+  /// About how many it takes to read a unit one element at a time.
+  double element_instructions() const;
   /// Whether the columns are the channels of one pixel, in order.
   bool is_plain() const;
   /// Whether the rows of all output channels are units in memory, which need no work on the way.
@@ -52,6 +54,8 @@ class Im2col {
 
   bool can_load_units(const CodegenContext& context) const;
   bool is_ragged() const;
+  /// What `input_element` makes of the element at `index` of `tensor`.
+  std::string element() const;
   void lay_out(bool is_vector);
   void add_locators(Source& source) const;
 
@@ -70,5 +74,8 @@ class Im2col {
   /// How many taps of the convolution's window lie side by side in each pixel.
   int64_t joined_taps_ = 1;
 };
+
+/// Whether the fused call only quantizes floats, in a way that `Im2col` can do as it reads them.
+bool is_plain_quantization(const FusedCall& fused);
 
 }  // namespace dwell::gpu

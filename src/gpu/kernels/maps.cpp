@@ -57,14 +57,50 @@ Refusal refuse_reorder(const Node& node) {
   return node.output()->rank() == 4 ? unless_float_or_uint8(node) : "it is no image";
 }
 
+int64_t count_quads(const Descriptor& image) {
+  const Extents& shape = image.shape;
+  return shape[0] * ceil_div(shape[1], 4) * shape[2] * shape[3];
+}
+
+bool has_channels_innermost(const Descriptor& image) {
+  return image.block > 1 || image.pitches[1] == 1;
+}
+
+/// Copies, lookups and arithmetic are all epilogue. The fused calls are independent of each other,
+/// and each takes a range of the items.
 std::vector<Dispatch> lower_elementwise(FusedCalls fused_calls, const CodegenContext& context) {
-  const FusedCall& fused = fused_calls[0];
-  const Extents& shape = fused.output().shape;
   Source source(context);
-  add_image(source, "input", as_image(fused.call->inputs[0], shape));
-  source.include("elementwise");
-  Epilogue(source, "finish", type_of(fused.output().dtype)).from_input(fused);
-  return {finish_map(source, as_image(fused.output(), shape))};
+  source.include("quads");
+  std::string body;
+  int64_t items = 0;
+  for (size_t part = 0; part < fused_calls.size(); ++part) {
+    const FusedCall& fused = fused_calls[part];
+    const Extents& shape = fused.output().shape;
+    const Descriptor output = as_image(fused.output(), shape);
+    add_image(source, text("input", part), as_image(fused.call->inputs[0], shape));
+    add_image(source, text("output", part), output);
+    source.size(text("HEIGHT", part), output.shape[2]);
+    source.size(text("WIDTH", part), output.shape[3]);
+    Epilogue(source, text("finish", part), type_of(output.dtype)).from_input(fused);
+    const std::string_view place = "q.n, q.c, q.y, q.x";
+    const std::string work =
+        text("    const Quad q = quad_at(index, ", output.shape[1], ", HEIGHT", part, ", WIDTH",
+             part, ", ", has_channels_innermost(output), ");\n    read_input", part, "(a, ", place,
+             ", in);\n    finish", part, "(a, in, ", place, ", out);\n    write_output", part,
+             "(a, ", place, ", out);\n");
+    items += count_quads(output);
+    if (part + 1 == fused_calls.size()) {
+      body += work;
+    } else {
+      const std::string quads = text("QUADS", part);
+      source.argument(quads, count_quads(output));
+      body += text("  if (index < ", quads, ") {\n", work, "    return;\n  }\n  index -= ", quads,
+                   ";\n");
+    }
+  }
+  source.write("INLINE void compute(const Args a, uint index) {\n  uint in[4], out[4];\n", body,
+               "}\n");
+  return {finish_items(source, items)};
 }
 
 int64_t taps_of(const Pool& pool) { return pool.window.axes[0].size * pool.window.axes[1].size; }
@@ -227,12 +263,11 @@ std::vector<Dispatch> lower_roi_align(FusedCalls fused_calls, const CodegenConte
 }  // namespace
 
 Dispatch finish_map(Source& source, const Descriptor& output) {
-  const Extents& shape = output.shape;
-  const int64_t items = shape[0] * ceil_div(shape[1], 4) * shape[2] * shape[3];
   add_output(source, output);
-  source.define("CHANNELS_ARE_INNERMOST", output.block > 1 || output.pitches[1] == 1);
+  source.define("CHANNELS_ARE_INNERMOST", has_channels_innermost(output));
+  source.include("quads");
   source.include("map");
-  return finish_items(source, items);
+  return finish_items(source, count_quads(output));
 }
 
 const Kernel::Entry kElementwise = {"elementwise", Role::elementwise, refuse_elementwise,

@@ -77,8 +77,8 @@ Work work_of(const Problem& p, const Tiling& t, const Facts& facts) {
   Work work{
       .groups = ceil_div(p.pixels, t.pixels()) * p.groups * t.columns(p),
       .warps = warps,
-      .registers =
-          28 + 4 * quads + 8 * t.steps * t.panels * p.terms + (chunks > 1 ? 6 : 3) * rounds,
+      .registers = 28 + 4 * quads + 8 * t.steps * t.panels * p.terms +
+                   (chunks > 1 ? 6 : 3) * rounds + (p.type == Type::u8 ? 4 * t.panels : 0),
       .local_bytes = std::max(pixel_bytes, t.depth_warps > 1 ? 512 * warps * quads : 0),
       .instructions = loads * unit_instructions + warps * (40 + quads * (p.quad_instructions + 10)),
       .transfers =
@@ -123,14 +123,16 @@ Problem problem_of(const FusedCall& fused, const Im2col& im2col, const FusedCall
   const Conv& conv = *node.as<Conv>();
   const int64_t pixels = shape[0] * shape[2] * shape[3];
   const double lanes = lanes_of(type);
+  const double head_instructions = head != nullptr ? lanes * epilogue_instructions(*head, type) : 0;
   return {.type = type,
           .pixels = pixels,
           .groups = conv.groups,
           .panels = ceil_div(shape[1] / conv.groups, 32),
           .steps = im2col.steps(),
           .terms = terms_of(node),
-          .unit_instructions = (im2col.is_vector() ? 12.0 + 8 * conv.pieces.size() : 16 * lanes) +
-                               (head != nullptr ? lanes * epilogue_instructions(*head, type) : 0),
+          .unit_instructions = im2col.is_vector()
+                                   ? 12.0 + 8 * conv.pieces.size() + head_instructions
+                                   : im2col.element_instructions(),
           .quad_instructions = epilogue_instructions(fused, type),
           .memory_bytes = pixels * (32.0 * im2col.steps() + 4 * shape[1] / lanes),
           .has_runs = im2col.has_runs(),
@@ -295,6 +297,23 @@ bool can_take_head(const FusedCall& head, const FusedCall& fused, const CodegenC
   if (fused.call->inputs[0].shape != head.call->inputs[0].shape) return false;
   const Im2col im2col(*fused.call, context, &head);
   return im2col.is_vector() && im2col.is_plain();
+}
+
+bool gains_by_quantizing(const FusedCall& head, const FusedCall& fused,
+                         const CodegenContext& context) {
+  // Each window quantizes its own copy of an element.
+  constexpr int64_t kMostCopies = 4;
+  constexpr int64_t kMostChannels = 4;
+  constexpr int64_t kMostTaps = 16;
+  if (!is_plain_quantization(head) || fused.call->inputs[0].shape != head.call->inputs[0].shape) {
+    return false;
+  }
+  const Conv& conv = *fused.node().as<Conv>();
+  const auto [rows, columns] = conv.window.axes;
+  const Im2col im2col(*fused.call, context, &head);
+  return conv.groups == 1 && !conv.transposed && conv.pieces.empty() &&
+         im2col.tap_depth() <= kMostChannels && im2col.taps() <= kMostTaps &&
+         im2col.taps() <= kMostCopies * rows.stride * columns.stride;
 }
 
 bool gains_by_norm_head(const FusedCall& head, const FusedCall& fused,

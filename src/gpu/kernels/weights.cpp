@@ -256,7 +256,8 @@ Table band_table(const Node& conv, int64_t channels, int64_t patch_rows, int64_t
   const auto make = [=, &conv] {
     const Filter filter(conv);
     const auto [rows, columns] = conv.as<Conv>()->window.axes;
-    const int64_t bands = ceil_div((patch_rows - 1) * rows.stride + rows.size, 4);
+    const int64_t input_rows = (patch_rows - 1) * rows.stride + rows.size;
+    const int64_t bands = ceil_div(input_rows, 4);
     std::vector<float> packed(patch_rows * bands * columns.size * terms * channels * 4);
     for (int64_t channel = 0; channel < filter.shape()[0]; ++channel) {
       for (int64_t y = 0; y < patch_rows; ++y) {
@@ -264,8 +265,10 @@ Table band_table(const Node& conv, int64_t channels, int64_t patch_rows, int64_t
           const int64_t row = y * rows.stride + tap / columns.size;
           const int64_t plane =
               ((y * bands + row / 4) * columns.size + tap++ % columns.size) * terms;
+          const int64_t band_rows = input_rows - row / 4 * 4;
+          const int64_t byte = (band_rows <= 2 ? channel * band_rows + row : row) % 4;
           for (int64_t term = 0; term < terms; ++term) {
-            packed[((plane + term) * channels + channel) * 4 + row % 4] = term_of(weight, term);
+            packed[((plane + term) * channels + channel) * 4 + byte] = term_of(weight, term);
           }
         }
       }
