@@ -8,6 +8,7 @@
 #include "gpu/kernels/gate.h"
 #include "gpu/kernels/heads.h"
 #include "gpu/kernels/matrix.h"
+#include "graph/tensors.h"
 #include "plan/pitches.h"
 
 namespace dwell::gpu {
@@ -15,6 +16,10 @@ namespace {
 
 bool is_same(const Descriptor& a, const Descriptor& b) {
   return a.buffer == b.buffer && a.shape == b.shape && same_offsets(a, b);
+}
+
+bool is_unary_map(const Call& call) {
+  return entry_of(call).role == Role::elementwise && call.inputs.size() == 1;
 }
 
 class Fuser {
@@ -27,7 +32,14 @@ class Fuser {
         }
       }
     }
-    for (const Step& step : plan.steps) add(step.calls[0]);
+    for (size_t index = 0; index < plan.steps.size(); ++index) {
+      const Call& call = plan.steps[index].calls[0];
+      if (index + 1 < plan.steps.size() && widens_for_mean(call, plan.steps[index + 1].calls[0])) {
+        fused_calls_.push_back({&call});
+      } else {
+        add(call);
+      }
+    }
   }
 
   FusedCalls fused_calls() const { return fused_calls_; }
@@ -80,6 +92,13 @@ class Fuser {
     double cycles;
   };
 
+  /// Whether the call makes floats of bytes for a mean, which had better read the bytes.
+  bool widens_for_mean(const Call& call, const Call& next) const {
+    return is_unary_map(call) && is_8bit(call.inputs[0].dtype) &&
+           call.inputs[0].shape == call.outputs[0].shape && entry_of(next).role == Role::mean &&
+           is_only_for(call.outputs[0], next) && follows_cpu(next, context_);
+  }
+
   void add(const Call& call) {
     // A driver's compiler takes more than linear time in the length of a kernel.
     constexpr size_t kMostFollowers = 8;
@@ -106,7 +125,9 @@ class Fuser {
   }
 
   size_t headed_length(FusedCalls fused_calls) const {
-    if (!continues(fused_calls, 0) || role_of(fused_calls[1]) != Role::matrix) return 1;
+    if (!continues(fused_calls, 0)) return 1;
+    if (widens_for_mean(*fused_calls[0].call, *fused_calls[1].call)) return 2;
+    if (role_of(fused_calls[1]) != Role::matrix) return 1;
     if (gains_by_quantizing(fused_calls[0], fused_calls[1], context_)) {
       return 1 + run_length(fused_calls.subspan(1));
     }
@@ -114,7 +135,8 @@ class Fuser {
   }
 
   size_t gate_length(FusedCalls fused_calls) const {
-    const bool has_layers = continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
+    const bool has_layers = !follows_cpu(*fused_calls[0].call, context_) &&
+                            continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
                             continues(fused_calls, 1) && is_pointwise(fused_calls[2]);
     return has_layers && is_worth_a_gate(fused_calls.first(3), context_) ? 3 : 1;
   }
@@ -141,6 +163,7 @@ class Fuser {
   Choice cheapest_block(FusedCalls fused_calls, size_t filter) const {
     const size_t next = filter + 1;
     if (next < fused_calls.size() && role_of(fused_calls[next]) == Role::mean &&
+        !follows_cpu(*fused_calls[next].call, context_) &&
         is_same(fused_calls[filter].output(), fused_calls[next].call->inputs[0])) {
       const size_t length = next + gate_length(fused_calls.subspan(next));
       return {length, block_cycles(fused_calls.first(length), context_)};
@@ -159,10 +182,6 @@ class Fuser {
   std::vector<int64_t> uses_;
   std::vector<FusedCall> fused_calls_;
 };
-
-bool is_unary_map(const Call& call) {
-  return entry_of(call).role == Role::elementwise && call.inputs.size() == 1;
-}
 
 /// Joins neighbouring elementwise steps that do not read each other, such as those that requantize
 /// the parts of a concatenation. A launch takes longer than many of them.
@@ -207,10 +226,12 @@ void fuse_steps(Plan& plan, const Facts& facts) {
   }
   fuser.absorb_heads(steps);
   for (const Step& step : steps) {
+    const bool is_block = std::ranges::any_of(
+        step.calls, [](const Call& call) { return entry_of(call).role == Role::depthwise; });
     for (size_t index = 1; index < step.calls.size(); ++index) {
       const Descriptor& passed = step.calls[index - 1].outputs[0];
       // A block writes its output even if only the mean reads it.
-      if (entry_of(step.calls[index]).role == Role::mean) continue;
+      if (is_block && entry_of(step.calls[index]).role == Role::mean) continue;
       plan.buffers[passed.buffer].home = Buffer::Home::fused;
     }
   }

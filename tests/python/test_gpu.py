@@ -9,7 +9,7 @@ import pytest
 import dwell
 from bench.answers import sure_boxes
 from helpers import CORPUS, photograph, relative_l2
-from onnx_models import floats, network, node
+from onnx_models import f32, floats, integers, network, node
 
 MODEL_SUFFIXES = (".onnx", ".tflite", ".xml")
 GPU = os.environ.get("DWELL_TEST_GPU", "opencl")
@@ -59,6 +59,45 @@ def test_corpus_matches_the_cpu(corpus, name, precision, tolerance):
             assert relative_l2(actual, expected[key]) <= tolerance, key
         else:
             np.testing.assert_array_equal(actual, expected[key], key)
+
+
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [
+        ((3, 70, 7, 7), None),
+        ((1, 5, 141, 135), None),
+        ((2, 9, 1, 20), None),
+        ((2, 20, 9, 8), (3, 4)),
+        ((1, 8, 80, 75), (70, 66)),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("outputs", ["y mean", "y mean other"])
+def test_a_float_average_between_8_bit_layers_gives_the_cpus_bits(shape, window, outputs):
+    """Quantizers leave a hard swish and its mean in float. The mean's last bit decides a byte."""
+    channels = shape[1]
+    constants = {
+        "w": integers(np.int8, channels, 1, 3, 3),
+        "fine": f32(0.003),
+        "step": f32(0.037),
+        "middle": np.uint8(120),
+        "zero": np.int8(0),
+    }
+    layer = "x step middle w fine zero step middle"
+    nodes = [
+        node("QLinearConv", layer, "filtered", group=channels, pads=[1] * 4),
+        node("DequantizeLinear", "filtered step middle", "real"),
+        node("HardSwish", "real", "active"),
+        node("AveragePool", "active", "mean", kernel_shape=window, pads=[1] * 4)
+        if window
+        else node("GlobalAveragePool", "active", "mean"),
+        node("QuantizeLinear", "mean fine middle", "y"),
+        node("MaxPool", "active", "other", kernel_shape=[1, 2]),
+    ]
+    x = integers(np.uint8, *shape)
+    case = network(nodes, {"x": x}, constants, outputs)
+    for actual, expected in zip(case.load(GPU)(x), case.load("cpu")(x), strict=True):
+        np.testing.assert_array_equal(actual, expected)
 
 
 def test_many_threads_run_one_model(corpus):

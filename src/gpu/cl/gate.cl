@@ -26,11 +26,60 @@ INLINE void add_up_slices(LOCAL uint* memory, int quads, int slices, Sum* sums) 
   }
 }
 
-INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint* memory,
-                      uint* result) {
-  const int c = 4 * (first_quad + LOCAL_ID % quads);
+#if FOLLOWS_CPU
+
+// The order of cpu/kernels/mean.simd.cpp: the pixels of a row two by two, and then the rows so.
+
+INLINE void read_pixel(const Args a, int n, int c, int y, int x, float* v) {
+  uint quad[4];
+  read_input(a, n, c, y, x, quad);
+#if HAS_HEAD
+  head(a, quad, n, c, y, x, quad);
+#endif
+  unpack_quad(F32, quad, v);
+}
+
+INLINE void add_up_row(const Args a, int n, int c, int y, float* sums) {
+  float parts[4] = {0.0f, 0.0f, 0.0f, 0.0f}, totals[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+  _Pragma("unroll 4") for (int x = 0; x < ROW_WIDTH; x += 2) {
+    float pair[4], second[4];
+    read_pixel(a, n, c, y, x, pair);
+    read_pixel(a, n, c, y, min(x + 1, ROW_WIDTH - 1), second);
+    EACH(i, 4) if (x + 1 < ROW_WIDTH) pair[i] += second[i];
+    add_as_cpu(x / 2, pair, parts, totals);
+  }
+  EACH(i, 4) sums[i] = totals[i] + parts[i];
+}
+
+// Each slice takes a row, and the first adds up the rows. There is an even number of slices.
+INLINE void add_up_rows(const Args a, int n, int c, int quads, LOCAL uint* memory, Sum* sums) {
+  const int height = ROWS / ROW_WIDTH;
+  const int slices = SLICES_FOR(quads) / 2 * 2;
+  const int slice = LOCAL_ID / quads;
+  float totals[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+  ROLLED for (int top = 0; top < height; top += slices) {
+    float row[4] = {0.0f, 0.0f, 0.0f, 0.0f};
+    uint bits[2][4];
+    if (slice < slices && top + slice < height && c < CHANNELS) add_up_row(a, n, c, top + slice, row);
+    pack_quad(F32, row, bits[0]);
+    store_local(memory + 4 * LOCAL_ID, 4, bits[0]);
+    BARRIER();
+    EACH(pair, slices / 2) {
+      if (slice != 0 || top + 2 * pair >= height) continue;
+      EACH(side, 2) load_local(memory + 4 * (LOCAL_ID + (2 * pair + side) * quads), 4, bits[side]);
+      EACH(i, 4) row[i] = as_float(bits[0][i]) + as_float(bits[1][i]);
+      add_as_cpu(top / 2 + pair, row, sums, totals);
+    }
+    BARRIER();
+  }
+  EACH(i, 4) sums[i] += totals[i];
+}
+
+#else
+
+INLINE void add_up_rows(const Args a, int n, int c, int quads, LOCAL uint* memory, Sum* sums) {
   const int slices = min(SLICES_FOR(quads), MOST_ROWS);
-  Sum sums[4] = {0, 0, 0, 0}, totals[4] = {0, 0, 0, 0};
+  Sum totals[4] = {0, 0, 0, 0};
   if (LOCAL_ID / quads < slices && c < CHANNELS) {
     _Pragma("unroll 4") for (uint row = LOCAL_ID / quads; row < ROWS; row += slices) {
       uint quad[4];
@@ -44,6 +93,15 @@ INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint
     EACH(i, 4) if (IS_LONG) sums[i] += totals[i];
   }
   add_up_slices(memory, quads, slices, sums);
+}
+
+#endif
+
+INLINE void take_mean(const Args a, int n, int first_quad, int quads, LOCAL uint* memory,
+                      uint* result) {
+  const int c = 4 * (first_quad + LOCAL_ID % quads);
+  Sum sums[4] = {0, 0, 0, 0};
+  add_up_rows(a, n, c, quads, memory, sums);
   float mean[4];
   EACH(i, 4) {
     mean[i] = TYPE == U8 ? times((float)(sums[i] - MEAN_OFFSET), as_float((uint)MEAN_SCALE))

@@ -126,6 +126,15 @@ INLINE void carry(float* part, float* total) {
   *total = next;
 }
 
+// Adds term `index` of four sums, and carries when `LongSum` in cpu/simd/sum.h does.
+#define CPU_STRETCH 64
+INLINE void add_as_cpu(int index, const float* terms, float* parts, float* totals) {
+  EACH(i, 4) {
+    parts[i] += terms[i];
+    if (index % CPU_STRETCH == CPU_STRETCH - 1) carry(parts + i, totals + i);
+  }
+}
+
 // Adding 1.5 * 2^23 rounds half to even, and leaves the integer in the low bits.
 #define ROUNDER 12582912.0f
 

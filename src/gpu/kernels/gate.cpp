@@ -73,10 +73,19 @@ Refusal refuse_mean(const Node& node) {
 }
 
 std::vector<Dispatch> lower_mean(FusedCalls fused_calls, const CodegenContext& context) {
-  return {lower_gate(fused_calls, fused_calls[0].call->inputs[0], context)};
+  const Descriptor& rows = fused_calls[0].call->inputs[0];
+  if (role_of(fused_calls[0]) == Role::mean) return {lower_gate(fused_calls, rows, context)};
+  return {lower_gate(fused_calls.subspan(1), rows, context, fused_calls.data())};
 }
 
 }  // namespace
+
+bool follows_cpu(const Call& mean, const CodegenContext& context) {
+  return mean.inputs[0].dtype == DType::f32 &&
+         std::ranges::any_of(context.plan.graph.nodes(), [](const Node& node) {
+           return is_8bit(node.output()->dtype) && node.output()->quantization;
+         });
+}
 
 bool is_worth_a_gate(FusedCalls fused_calls, const CodegenContext& context) {
   const Type type = compute_type(fused_calls[0].call->outputs[0], context);
@@ -89,7 +98,8 @@ bool is_worth_a_gate(FusedCalls fused_calls, const CodegenContext& context) {
   });
 }
 
-Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const CodegenContext& context) {
+Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const CodegenContext& context,
+                    const FusedCall* head) {
   const Descriptor& output = fused_calls.back().output();
   const Type type = compute_type(fused_calls[0].call->outputs[0], context);
   const Type shared = type == Type::u8 ? type : Type::f32;
@@ -105,7 +115,10 @@ Dispatch lower_gate(FusedCalls fused_calls, const Descriptor& rows, const Codege
   source.define("TYPE", macro_of(type));
   source.define("SPLITS", splits);
   source.define("HAS_LAYERS", has_layers);
+  source.define("FOLLOWS_CPU", follows_cpu(*fused_calls[0].call, context));
+  source.define("HAS_HEAD", head != nullptr);
   source.include("sums");
+  if (head != nullptr) Epilogue(source, "head", Type::f32).from_input(*head);
   add_mean(source, fused_calls[0], rows, has_layers ? shared : type_of(output.dtype));
   int64_t local_words = 4 * threads;
   if (has_layers) {

@@ -128,8 +128,6 @@ std::vector<Dispatch> lower_pool(FusedCalls fused_calls, const CodegenContext& c
   const ScaleAndZero in = rescales ? per_tensor(*node.input(0)) : ScaleAndZero();
   const ScaleAndZero out = rescales ? per_tensor(*node.output()) : ScaleAndZero();
   source.define("IS_MAX", pool.kind == Pool::Kind::max);
-  source.define("IS_LONG",
-                pool.kind == Pool::Kind::average && !rescales && taps_of(pool) > kLongestPlainSum);
   source.define("COUNTS_PADDING", pool.count_padding);
   source.define("IN_ZERO", in.zero_point);
   source.define("IN_SCALE", literal(in.scale));
