@@ -29,6 +29,7 @@ on_oclgrind() (
 
 # These build no kernel on the device, or expect what only the usual limits allow.
 not_kernels='GpuSource.*:GpuDriver.*:GpuFitting.*:GpuExtensions.*:GpuSubGroups.*:GpuBlocks.Fuse*'
+not_kernels="$not_kernels:GpuPipeline.*:GpuBytes.Blocks*"
 
 on_oclgrind 128 'GpuFitting.*'
 [ "$extent" != all ] || on_oclgrind 64 "-$not_kernels"

@@ -23,6 +23,14 @@ class GpuPipeline : public ::testing::Test {
     facts.units = 1;
   }
 
+  void SetUp() override {
+    // NVIDIA's OpenCL gives a work-group 48 KiB.
+    constexpr int64_t kThreeSmallestStages = 49 << 10;
+    if (driver_.claimed.local_bytes < kThreeSmallestStages) {
+      GTEST_SKIP() << "the stages do not fit in local memory";
+    }
+  }
+
   bool takes_pipeline(const Graph& graph, const std::vector<Tensor>& inputs,
                       const PlanOptions& options) {
     const GpuPlan planned(graph, shapes_of(inputs), options, &driver_);
