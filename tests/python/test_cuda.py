@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import dwell
+from dwell.compat import onnxruntime as ort
 from helpers import relative_l2
 from onnx_models import floats, network, node
 
@@ -138,6 +139,47 @@ def test_a_tensor_is_taken_on_a_card_that_is_not_pytorchs_current(torch, classif
     other = f"cuda:{(torch.cuda.current_device() + 1) % torch.cuda.device_count()}"
     output = classifier.load(other)(torch.from_numpy(IMAGES).to(other))
     assert_close(torch.from_dlpack(output), expected)
+
+
+@pytest.mark.parametrize("provider", ["CUDAExecutionProvider", "CPUExecutionProvider"])
+@pytest.mark.parametrize("source", ["cuda", "cpu"])
+@pytest.mark.parametrize("target", ["cuda", "cpu"])
+def test_the_stand_in_binds_values_on_either_side(
+    torch, classifier, expected, provider, source, target
+):
+    session = ort.InferenceSession(classifier.proto.SerializeToString(), providers=[provider])
+    assert session.get_providers()[0] == provider
+    given = ort.OrtValue.ortvalue_from_numpy(IMAGES[:2].copy(), source)
+    assert_close(session.run(None, {"x": given})[0], expected[:2])
+    binding = session.io_binding()
+    binding.bind_ortvalue_input("x", given)
+    binding.bind_output("y", target)
+    for first in (2, 4):
+        given.update_inplace(IMAGES[first : first + 2])
+        session.run_with_iobinding(binding)
+        [y] = binding.get_outputs()
+        assert y.device_name() == target
+        assert_close(torch.from_dlpack(y), expected[first : first + 2])
+
+
+def test_the_stand_in_works_in_pytorchs_memory_behind_its_stream(torch, classifier, expected):
+    stream, card = torch.cuda.Stream(), torch.cuda.current_device()
+    settings = {"device_id": card, "user_compute_stream": str(stream.cuda_stream)}
+    session = ort.InferenceSession(
+        classifier.proto.SerializeToString(), providers=[("CUDAExecutionProvider", settings)]
+    )
+    images = torch.from_numpy(IMAGES).cuda()
+    x, y = torch.zeros_like(images[:1]), torch.zeros(expected[:1].shape, device=GPU)
+    binding = session.io_binding()
+    binding.bind_input("x", "cuda", card, np.float32, tuple(x.shape), x.data_ptr())
+    binding.bind_output("y", "cuda", card, np.float32, tuple(y.shape), y.data_ptr())
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for index in range(4):
+            torch.cuda._sleep(SLEEP_CYCLES // 10)
+            x.copy_(images[index])
+            session.run_with_iobinding(binding)
+            assert_close(y, expected[index : index + 1])
 
 
 def blocking_stream(torch):
