@@ -30,6 +30,8 @@ OWN_TOLERANCES = {
     "ppocr_v3_det": 0.042,
     "yolo11n_int8": TOLERANCES["int8"],
 }
+# These must give the CPU's bits.
+OWN_TOLERANCES |= {f"{name}_qdq": 0 for name in DEPTHWISE_NETWORKS}
 SPEED_UP = Column("Speed-up", "{:.2f}", min)
 ERROR = Column("Error", "{:.0e}")
 

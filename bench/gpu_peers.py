@@ -5,6 +5,7 @@ Each contestant compiles in a process of its own. Once all have, they are timed 
 
 import multiprocessing
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +14,7 @@ from itertools import pairwise, product
 from typing import Any
 
 import torch
+import torch._dynamo.exc
 import torch._inductor.config
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -70,8 +72,19 @@ def _in_float16(name: str, mode: str) -> Any:
     network = build_network(name)
     _fold_batch_norms(network)
     network = network.cuda().half().to(memory_format=torch.channels_last)
-    torch._inductor.config.freezing = True
     return torch.compile(network, mode=MODES[mode], dynamic=False) if MODES[mode] else network
+
+
+def prepare(name: str, mode: str, batch: int) -> Callable[[], object]:
+    shape = (batch, 3, SIDE, SIDE)
+    # By default, every contestant would start a compiler for every core.
+    torch._inductor.config.compile_threads = 3 if mode == "max-autotune" else 1
+    try:
+        with torch._inductor.config.patch(freezing=True):
+            return replayer(_in_float16(name, mode), shape)
+    except torch._dynamo.exc.BackendCompilerFailed:
+        print(f"{name} does not compile with freezing, and goes without", file=sys.stderr)
+        return replayer(_in_float16(name, mode), shape)
 
 
 def _time(ready: Any, turn: Any, entrant: Entrant) -> dict[str, float]:
@@ -79,7 +92,7 @@ def _time(ready: Any, turn: Any, entrant: Entrant) -> dict[str, float]:
     try:
         torch.set_num_threads(1)
         replays = {
-            f"{name} {batch} {mode}": replayer(_in_float16(name, mode), (batch, 3, SIDE, SIDE))
+            f"{name} {batch} {mode}": prepare(name, mode, batch)
             for mode, batch in product(modes, batches)
         }
     finally:
