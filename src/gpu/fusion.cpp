@@ -8,6 +8,7 @@
 #include "gpu/kernels/gate.h"
 #include "gpu/kernels/heads.h"
 #include "gpu/kernels/matrix.h"
+#include "graph/tensors.h"
 #include "plan/pitches.h"
 
 namespace dwell::gpu {
@@ -15,6 +16,10 @@ namespace {
 
 bool is_same(const Descriptor& a, const Descriptor& b) {
   return a.buffer == b.buffer && a.shape == b.shape && same_offsets(a, b);
+}
+
+bool is_unary_map(const Call& call) {
+  return entry_of(call).role == Role::elementwise && call.inputs.size() == 1;
 }
 
 class Fuser {
@@ -27,7 +32,14 @@ class Fuser {
         }
       }
     }
-    for (const Step& step : plan.steps) add(step.calls[0]);
+    for (size_t index = 0; index < plan.steps.size(); ++index) {
+      const Call& call = plan.steps[index].calls[0];
+      if (index + 1 < plan.steps.size() && widens_for_mean(call, plan.steps[index + 1].calls[0])) {
+        fused_calls_.push_back({&call});
+      } else {
+        add(call);
+      }
+    }
   }
 
   FusedCalls fused_calls() const { return fused_calls_; }
@@ -39,11 +51,7 @@ class Fuser {
       case Role::depthwise: return cheapest_block(fused_calls, 0).length;
       case Role::mean: return gate_length(fused_calls);
       case Role::matrix: return is_expansion(fused_calls) ? expanded_length(fused_calls) : 1;
-      case Role::elementwise:
-        return continues(fused_calls, 0) && role_of(fused_calls[1]) == Role::matrix &&
-                       can_take_head(first, fused_calls[1], context_)
-                   ? 2
-                   : 1;
+      case Role::elementwise: return headed_length(fused_calls);
       default: return is_worth_a_norm_head(fused_calls) ? 2 : 1;
     }
   }
@@ -84,6 +92,13 @@ class Fuser {
     double cycles;
   };
 
+  /// Whether the call makes floats of bytes for a mean, which had better read the bytes.
+  bool widens_for_mean(const Call& call, const Call& next) const {
+    return is_unary_map(call) && is_8bit(call.inputs[0].dtype) &&
+           call.inputs[0].shape == call.outputs[0].shape && entry_of(next).role == Role::mean &&
+           is_only_for(call.outputs[0], next) && follows_cpu(next, context_);
+  }
+
   void add(const Call& call) {
     // A driver's compiler takes more than linear time in the length of a kernel.
     constexpr size_t kMostFollowers = 8;
@@ -109,8 +124,19 @@ class Fuser {
            is_same(tensor, next.inputs[0]);
   }
 
+  size_t headed_length(FusedCalls fused_calls) const {
+    if (!continues(fused_calls, 0)) return 1;
+    if (widens_for_mean(*fused_calls[0].call, *fused_calls[1].call)) return 2;
+    if (role_of(fused_calls[1]) != Role::matrix) return 1;
+    if (gains_by_quantizing(fused_calls[0], fused_calls[1], context_)) {
+      return 1 + run_length(fused_calls.subspan(1));
+    }
+    return can_take_head(fused_calls[0], fused_calls[1], context_) ? 2 : 1;
+  }
+
   size_t gate_length(FusedCalls fused_calls) const {
-    const bool has_layers = continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
+    const bool has_layers = !follows_cpu(*fused_calls[0].call, context_) &&
+                            continues(fused_calls, 0) && is_pointwise(fused_calls[1]) &&
                             continues(fused_calls, 1) && is_pointwise(fused_calls[2]);
     return has_layers && is_worth_a_gate(fused_calls.first(3), context_) ? 3 : 1;
   }
@@ -137,6 +163,7 @@ class Fuser {
   Choice cheapest_block(FusedCalls fused_calls, size_t filter) const {
     const size_t next = filter + 1;
     if (next < fused_calls.size() && role_of(fused_calls[next]) == Role::mean &&
+        !follows_cpu(*fused_calls[next].call, context_) &&
         is_same(fused_calls[filter].output(), fused_calls[next].call->inputs[0])) {
       const size_t length = next + gate_length(fused_calls.subspan(next));
       return {length, block_cycles(fused_calls.first(length), context_)};
@@ -156,6 +183,33 @@ class Fuser {
   std::vector<FusedCall> fused_calls_;
 };
 
+/// Joins neighbouring elementwise steps that do not read each other, such as those that requantize
+/// the parts of a concatenation. A launch takes longer than many of them.
+std::vector<Step> join_independent_maps(std::vector<Step> steps) {
+  // Their arguments must fit in OpenCL's 1,024 bytes.
+  constexpr size_t kMostMaps = 8;
+  // Their items must fit in 32 bits.
+  constexpr int64_t kMostElements = 1 << 27;
+  std::vector<Step> joined;
+  bool is_open = false;
+  for (Step& step : steps) {
+    const Call& call = step.calls[0];
+    const bool is_map = step.calls.size() == 1 && is_unary_map(call) &&
+                        element_count(call.outputs[0].shape) <= kMostElements;
+    const auto is_read = [&](const Call& earlier) {
+      return earlier.outputs[0].buffer == call.inputs[0].buffer;
+    };
+    if (is_map && is_open && joined.back().calls.size() < kMostMaps &&
+        std::ranges::none_of(joined.back().calls, is_read)) {
+      joined.back().calls.push_back(call);
+    } else {
+      joined.push_back(std::move(step));
+    }
+    is_open = is_map;
+  }
+  return joined;
+}
+
 }  // namespace
 
 void fuse_steps(Plan& plan, const Facts& facts) {
@@ -172,14 +226,16 @@ void fuse_steps(Plan& plan, const Facts& facts) {
   }
   fuser.absorb_heads(steps);
   for (const Step& step : steps) {
+    const bool is_block = std::ranges::any_of(
+        step.calls, [](const Call& call) { return entry_of(call).role == Role::depthwise; });
     for (size_t index = 1; index < step.calls.size(); ++index) {
       const Descriptor& passed = step.calls[index - 1].outputs[0];
       // A block writes its output even if only the mean reads it.
-      if (entry_of(step.calls[index]).role == Role::mean) continue;
+      if (is_block && entry_of(step.calls[index]).role == Role::mean) continue;
       plan.buffers[passed.buffer].home = Buffer::Home::fused;
     }
   }
-  plan.steps = std::move(steps);
+  plan.steps = join_independent_maps(std::move(steps));
 }
 
 }  // namespace dwell::gpu
