@@ -75,6 +75,8 @@ TensorInfo with_size(TensorInfo input, std::span<const int64_t> size) {
                         "x", size[1]);
     dimension = side.frame_size;
   }
+  require<InputError>(find_channel_axis(input.shape) == framing.channel_axis, "a size of ", size[0],
+                      "x", size[1], " would pass for the channels of input '", input.name, "'");
   return input;
 }
 

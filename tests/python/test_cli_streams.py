@@ -258,10 +258,12 @@ def test_an_embedding_and_a_class_map_in_json_and_text(folder):
 
 def test_flags_set_the_size_the_bars_and_the_order_of_channels():
     Image.new("RGB", (8, 2), (1, 2, 3)).save("strip.png")
-    flags = ("--size", "3x4", "--fit", "corner", "--pad", "7,8,9", "--out", ".")
+    flags = ("--size", "2x4", "--fit", "corner", "--pad", "7,8,9", "--out", ".")
     for order, step in ("--rgb", 1), ("--bgr", -1):
         [result] = json_lines("run", "copy.onnx", "strip.png", *flags, order)
-        expected = np.repeat([[[1, 2, 3]], [[7, 8, 9]], [[7, 8, 9]]], 4, axis=1)
+        expected = np.repeat([[[1, 2, 3]], [[7, 8, 9]]], 4, axis=1)
         assert_array_equal(np.load(result["outputs"][0]["file"])[0], expected[..., ::step])
+    run = ("run", "copy.onnx", "strip.png")
+    assert "would pass for the channels" in program(*run, "--size", "3x4", status=1).stderr
     for bad in ("--size", "3x4x5"), ("--size", "0"), ("--pad", "1,2"), ("--score", "25"):
-        program("run", "copy.onnx", "strip.png", *bad, status=2)
+        program(*run, *bad, status=2)
