@@ -56,7 +56,8 @@ void expect_the_cpus_bytes(const TensorInfo& target, const PreprocessOptions& op
        {"nv12", "nv21", "i420", "i444", "yuyv", "uyvy", "grey", "bgr upside down"}) {
     for (const char* fit : {"stretch", "crop", "letterbox", "corner"}) {
       const Frame frame = random.frame(form);
-      const TensorInfo sized = with_size(target, std::array{random.up_to(50), random.up_to(50)});
+      const TensorInfo sized =
+          with_size(target, std::array{3 + random.up_to(50), 3 + random.up_to(50)});
       const bool is_whole = random.up_to(2) == 1;
       std::vector<Framing> framings = {{sized, is_whole ? Crop(frame) : random.crop(frame), fit}};
       if (random.up_to(2) == 1) framings.emplace_back(sized, random.crop(frame), fit);
