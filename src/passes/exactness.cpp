@@ -106,11 +106,41 @@ bool decides(const Node& node) {
   return sample != nullptr && sample->filter == GridSample::Filter::nearest;
 }
 
-bool needs_exactness(const Node& node) {
-  if (decides(node) || are_fixed_point(weights_of(node))) return true;
+/// Whether it gives the sums of an 8-bit layer as floats, times scales of many digits.
+bool gives_calibrated_sums(const Node& node) {
+  const auto* conv = node.as<Conv>();
+  if (conv == nullptr || !conv->dequantizes) return false;
+  const std::vector<float>& scales = node.inputs[Conv::kWeights]->quantization.value().scales;
+  return std::ranges::any_of(scales, [](const float& scale) {
+    return !are_fixed_point({&scale, 1});
+  });
+}
+
+/// The nodes that round to bytes what follows from such sums. That meets no tie but by chance.
+std::unordered_set<const Node*> calibrated_roundings(const Graph& graph) {
+  std::unordered_set<const Value*> calibrated;
+  std::unordered_set<const Node*> roundings;
+  for (const Node& node : graph.nodes()) {
+    if (!node.op) continue;
+    const auto is_calibrated = [&](const Value* input) { return calibrated.contains(input); };
+    if (!gives_calibrated_sums(node) && std::ranges::none_of(node.inputs, is_calibrated)) continue;
+    for (const Value* output : node.outputs) {
+      if (output->dtype == DType::f32) calibrated.insert(output);
+    }
+    const auto* elementwise = node.as<Elementwise>();
+    if (elementwise != nullptr && elementwise->output_quantization) roundings.insert(&node);
+  }
+  return roundings;
+}
+
+bool needs_exactness(const Node& node, bool is_calibrated_rounding) {
+  if ((decides(node) && !is_calibrated_rounding) || are_fixed_point(weights_of(node))) return true;
   if (std::ranges::any_of(node.inputs, is_tiny_constant)) return true;
-  return std::ranges::any_of(
-      program_of(node), [&](const Instruction& step) { return depends_on_last_bits(step, node); });
+  return std::ranges::any_of(program_of(node), [&](const Instruction& step) {
+    // A zero point for each channel is added behind a rounding of its own.
+    const bool is_its_rounding = is_calibrated_rounding && step.function == Function::round;
+    return !is_its_rounding && depends_on_last_bits(step, node);
+  });
 }
 
 /// Whether a filter ignores a channel that others read, where neither is dead. That channel may be
@@ -159,6 +189,7 @@ std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
   for (const Output& output : graph.outputs()) {
     if (graph.is_body && output.value->producer != nullptr) exact.insert(output.value->producer);
   }
+  const std::unordered_set<const Node*> roundings = calibrated_roundings(graph);
   // What reaches an output through no trained layer. There even one tiny number shows.
   std::unordered_set<const Value*> shown;
   for (const Node& node : std::views::reverse(graph.nodes())) {
@@ -166,7 +197,10 @@ std::unordered_set<const Node*> find_exact_nodes(const Graph& graph) {
     const bool is_shown = node.output()->is_output || shown.contains(node.output());
     if (is_shown && !leaves_nothing_exact(node))
       shown.insert(node.inputs.begin(), node.inputs.end());
-    if (needs_exactness(node) || (is_shown && has_a_tiny_operand(node))) exact.insert(&node);
+    if (needs_exactness(node, roundings.contains(&node)) ||
+        (is_shown && has_a_tiny_operand(node))) {
+      exact.insert(&node);
+    }
     const bool is_exact_node = exact.contains(&node);
     const bool blurs = is_exact_node && leaves_nothing_exact(node);
     for (size_t index = 0; index < node.inputs.size(); ++index) {

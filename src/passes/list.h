@@ -119,8 +119,8 @@ void search_in_place(Graph& graph);
 /// Turns a transposed convolution with few channels and no overlap into a 1x1 one and a copy.
 void widen_transposed_convs(Graph& graph);
 
-/// Moves the bias, the activation and the rounding behind an 8-bit convolution that dequantizes
-/// into it.
+/// Moves the bias or residual, the activation and the rounding behind an 8-bit convolution that
+/// dequantizes into it.
 void fuse_activations(Graph& graph);
 /// Tells the kernels which 8-bit convolutions Winograd's method computes without overflow.
 void mark_small_sums(Graph& graph);

@@ -254,7 +254,7 @@ TEST(ConvKernels8Bit, ActivationsBetweenTheSumAndItsRounding) {
       return conv;
     };
     EXPECT_FALSE(
-        check_many(seed++, cases(10, 2), describe, {.tolerance = is_exact(activation) ? 0 : 1e-5})
+        check_many(seed++, cases(20, 2), describe, {.tolerance = is_exact(activation) ? 0 : 1e-5})
             .empty());
   }
 }

@@ -93,6 +93,28 @@ TEST(Elementwise, BytesByAFactorPerChannel) {
   }
 }
 
+TEST(Elementwise, FloatsToBytesByFactorsPerChannel) {
+  Random random(11);
+  for (const int64_t channels : {3, 24, 64, 91, 2048, 2049}) {
+    for (const int steps : {1, 2, 3}) {
+      Graph graph;
+      const int64_t side = channels < 16 ? 23 : (channels < 64 ? 9 : 2);
+      const Shape shape = {2, channels, side, side};
+      graph.add_input("x", DType::f32, shape);
+      Elementwise op;
+      for (int step = 1; step <= steps; ++step) {
+        graph.add_input("factors", DType::f32, {random.integer(1, 2), channels, 1, 1});
+        op.program.push_back({.function = Function::mul, .operand = step});
+      }
+      op.output_quantization = random_quantization(random);
+      graph.add(op, graph.inputs())->quantization = op.output_quantization;
+      const CheckOptions options{.tolerance = 0,
+                                 .inputs = {floats_with_specials(shape, random, 9)}};
+      EXPECT_TRUE(covers(check_kernels(graph, random, options), "elementwise"));
+    }
+  }
+}
+
 TEST(Elementwise, OtherRanks) {
   Random random(3);
   for (int round = 0; round < cases(150); ++round) {

@@ -76,7 +76,8 @@ void add_float_epilogue(Graph& graph, Conv& op, std::vector<Value*>& inputs, Ran
   }
 }
 
-/// Ends in a range and zero point for each channel, a range alone, or neither.
+/// Starts with a bias, a residual or neither, and ends in a range and zero point for each channel,
+/// a range alone, one factor, or none.
 void add_activation(Graph& graph, Conv& op, Function activation, std::vector<Value*>& inputs,
                     Random& random) {
   const Shape shape = {1, inputs[Conv::kWeights]->shape[0], 1, 1};
@@ -84,22 +85,35 @@ void add_activation(Graph& graph, Conv& op, Function activation, std::vector<Val
     op.epilogue.push_back({.function = function, .operand = static_cast<int>(inputs.size())});
     inputs.push_back(graph.add_constant(operand));
   };
-  if (random.chance(0.8)) step(Function::add, random.floats(shape));
+  if (op.groups == 1 && random.chance(0.4)) {
+    const Shape image = output_shape(op, inputs);
+    op.epilogue.push_back({.function = Function::add, .operand = static_cast<int>(inputs.size())});
+    inputs.push_back(graph.add_input("residual", DType::f32, image));
+  } else if (random.chance(0.4)) {
+    step(Function::add, random.floats(shape));
+  }
   if (activation == Function::prelu) {
     step(activation, random.floats(shape));
   } else {
     op.epilogue.push_back({activation, -0.5F, 2});
   }
-  if (random.chance()) {
-    step(random.pick({Function::mul, Function::div}), random.floats(shape, 0.5F, 2));
+  // A scale of 1 leaves all the work to the channels' own.
+  const float scale = random.pick({0.02F, 0.031F, 1.F, 1.F});
+  const float least = scale == 1 ? 25 : 0.5F;
+  const bool makes_bytes = is_exact(activation) && random.chance(0.8);
+  if (random.chance(0.7)) {
+    step(random.pick({Function::mul, Function::mul, Function::div}),
+         random.floats(shape, least, 4 * least));
     if (random.chance()) {
       op.epilogue.push_back({Function::round});
-      step(Function::add, cast(random.integers(DType::i32, shape, 0, 3), DType::f32));
+      step(Function::add,
+           cast(random.integers(DType::i32, shape, random.pick({-1, 0, 0}), 3), DType::f32));
     }
+  } else if (makes_bytes && random.chance()) {
+    op.epilogue.push_back({Function::affine, least, -0.F});
   }
-  if (is_exact(activation) && random.chance(0.8)) {
-    op.output_quantization = {{random.pick({0.02F, 0.031F})},
-                              {random_zero_point(DType::u8, random)}};
+  if (makes_bytes) {
+    op.output_quantization = {{scale}, {random_zero_point(DType::u8, random)}};
     op.divides = random.chance();
   } else if (op.epilogue.back().function == Function::add) {
     // An approximate function's last bit may change what a rounding decides.

@@ -37,7 +37,7 @@ struct ConvCase {
   /// In 8 bits, multiplies the scale at which the outputs would just fill their range.
   float gain = 1;
   bool dequantizes = false;
-  /// With `dequantizes`: a random bias and this lie between the sum and its rounding.
+  /// With `dequantizes`: a random bias or residual and this lie between the sum and its rounding.
   std::optional<Function> activation;
   /// For an 8-bit depthwise convolution.
   bool has_zero_points = false;

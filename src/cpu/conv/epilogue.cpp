@@ -14,7 +14,8 @@ namespace {
 bool is_residual(const Instruction& instruction, const Node& conv) {
   if (instruction.function != Function::add) return false;
   const Value& operand = *conv.inputs[instruction.operand];
-  return instruction.zero_extended || operand.shape == conv.output()->shape;
+  return operand.dtype == DType::f32 &&
+         (instruction.zero_extended || operand.shape == conv.output()->shape);
 }
 
 bool is_constant_per_channel(const Value& operand) {
@@ -66,7 +67,9 @@ EpilogueParts::EpilogueParts(const Node& conv, bool stores_bfloat16) {
            is_constant_per_channel(*conv.inputs[steps[index].operand]);
   };
   if (is_per_channel(0, Function::add)) shift = take().operand;
-  if (!op.dequantizes && !steps.empty() && is_residual(steps[0], conv)) residual = take().operand;
+  // Behind an 8-bit sum, only the routines for one group add it, and ahead of any shift.
+  const bool takes_residual = !op.dequantizes || (op.groups == 1 && shift < 0);
+  if (takes_residual && !steps.empty() && is_residual(steps[0], conv)) residual = take().operand;
   if (!steps.empty()) activation = activation_of(steps[0], conv, op.dequantizes || stores_bfloat16);
   if (activation != Activation::none) activator = take();
   if (is_per_channel(0, Function::mul) || is_per_channel(0, Function::div)) {
@@ -75,6 +78,9 @@ EpilogueParts::EpilogueParts(const Node& conv, bool stores_bfloat16) {
       take();
       zero_points = take().operand;
     }
+  } else if (op.output_quantization && steps.size() == 1 && steps[0].function == Function::affine &&
+             steps[0].beta == 0) {
+    scaler = take();
   }
   rest.assign(steps.begin(), steps.end());
 }
@@ -100,7 +106,7 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   settings_.dequantizes = op.dequantizes;
   if (parts.shift >= 0) shifts_ = per_channel(conv, parts.shift, 0, copies);
   if (parts.scaler) {
-    channel_scales_ = per_channel(conv, parts.scaler->operand, 1, copies);
+    channel_scales_ = per_channel(conv, parts.scaler->operand, parts.scaler->alpha, copies);
     settings_.divides_channels = parts.scaler->function == Function::div;
   }
   if (parts.zero_points >= 0)
@@ -108,15 +114,12 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   if (conv.output()->dtype == DType::f32) return;
 
   if (op.output_quantization) {
-    settings_.quantizes = true;
-    settings_.zero_point = op.output_quantization->zero_points[0];
     // Dividing is slow, and only rounds ties better.
     const float scale = op.output_quantization->scales[0];
-    if (op.divides) {
-      settings_.divisor = scale;
-    } else {
-      settings_.factor = 1 / scale;
-    }
+    if (op.divides) settings_.divisor = scale;
+    factors_ = per_channel(conv, -1, op.divides ? 1 : 1 / scale, copies);
+    offsets_.assign(factors_.size(), op.output_quantization->zero_points[0]);
+    if (scale == 1) merge_channel_ranges();
     return;
   }
   settings_.zero_point = conv.output()->quantization->zero_points[0];
@@ -125,6 +128,18 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   settings_.high_bytes = repeated_byte(settings_.high);
   for (int64_t channel = 0; channel < conv.output()->shape[1]; ++channel) {
     settings_.may_overflow |= requantization_scale(conv, channel) > kLargestSafeScale;
+  }
+}
+
+void Epilogue::merge_channel_ranges() {
+  const auto is_byte = [](float x) { return x == std::clamp(std::rint(x), 0.F, 255.F); };
+  if (channel_scales_.empty() || settings_.divides_channels ||
+      !std::ranges::all_of(channel_zero_points_, is_byte)) {
+    return;
+  }
+  factors_ = std::exchange(channel_scales_, {});
+  for (size_t channel = 0; const float zero_point : std::exchange(channel_zero_points_, {})) {
+    offsets_[channel++] += static_cast<int32_t>(zero_point);
   }
 }
 
@@ -141,12 +156,14 @@ Finish Epilogue::finish(std::span<const Rows> inputs, const Rows& output, int64_
     finish.residual = residual.at(y, channels.begin) + (x * residual.pixel_pitch);
     finish.residual_pitch = step * residual.pixel_pitch;
   }
-  const auto from_first = [&](const std::vector<float>& all) {
+  const auto from_first = [&](const auto& all) {
     return all.empty() ? nullptr : all.data() + channels.begin;
   };
   finish.slopes = from_first(slopes_);
   if (!finish.dequantizes) return finish;
   finish.shifts = from_first(shifts_);
+  finish.factors = from_first(factors_);
+  finish.offsets = from_first(offsets_);
   finish.channel_scales = from_first(channel_scales_);
   finish.channel_zero_points = from_first(channel_zero_points_);
   return finish;

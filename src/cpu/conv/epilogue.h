@@ -50,11 +50,17 @@ class Epilogue {
   int64_t scratch_bytes() const { return rest_ ? rest_->scratch_bytes() : 0; }
 
  private:
+  /// Where the bytes have a scale of 1, each channel's own factor and zero point can take its
+  /// place.
+  void merge_channel_ranges();
+
   Finish settings_;
   int residual_ = -1;
   int64_t width_;
   std::vector<float> shifts_;
   std::vector<float> slopes_;
+  std::vector<float> factors_;
+  std::vector<int32_t> offsets_;
   std::vector<float> channel_scales_;
   std::vector<float> channel_zero_points_;
   std::unique_ptr<Stage> rest_;

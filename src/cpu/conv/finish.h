@@ -47,16 +47,17 @@ struct Finish {
   bool may_overflow = false;
   /// In place of all that: scales, adds `shifts` and applies the activation as in float.
   bool dequantizes = false;
-  /// Then stores bytes, not floats: x / divisor * factor, rounded, plus the zero point.
-  bool quantizes = false;
-  float divisor = 1;
-  float factor = 1;
   const float* shifts = nullptr;
-  /// If each channel has a range of its own, x is first multiplied or divided by these.
+  /// If there are these, it then stores bytes, not floats: x * factor, rounded, plus the offset.
+  const float* factors = nullptr;
+  const int32_t* offsets = nullptr;
+  // What those cannot express comes before them, and is slower.
+  /// x is multiplied or divided by these.
   const float* channel_scales = nullptr;
   bool divides_channels = false;
-  /// And if it has a zero point of its own, is then rounded and offset by these.
+  /// It is then rounded and offset by these.
   const float* channel_zero_points = nullptr;
+  float divisor = 1;
 };
 
 }  // namespace dwell::cpu

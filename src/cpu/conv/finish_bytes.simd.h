@@ -1,6 +1,8 @@
 // Applies a `Finish` to a tile of 8-bit sums, [pixel][vector].
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/conv/finish.simd.h"
 
 namespace dwell::cpu {
@@ -80,6 +82,23 @@ DWELL_INLINE void ungroup(V::F* vectors) {
   zip(even[1], odd[1], vectors + 2);
 }
 
+/// The inverse, for what belongs to each channel.
+DWELL_INLINE void group(V::F* vectors) {
+  const auto unzip = [](V::F a, V::F b, V::F& even, V::F& odd) DWELL_LAMBDA {
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) DWELL_LAMBDA {
+      even = __builtin_shufflevector(a, b, ((kLane / 4 * 8) + (kLane % 4))...);
+      odd = __builtin_shufflevector(a, b, ((kLane / 4 * 8) + 4 + (kLane % 4))...);
+    }
+    (std::make_integer_sequence<int, V::kLanes>{});
+  };
+  V::F even[2];
+  V::F odd[2];
+  unzip(vectors[0], vectors[1], even[0], odd[0]);
+  unzip(vectors[2], vectors[3], even[1], odd[1]);
+  unzip(even[0], even[1], vectors[0], vectors[2]);
+  unzip(odd[0], odd[1], vectors[1], vectors[3]);
+}
+
 /// Brings each channel to its own range.
 DWELL_INLINE void scale_channels(const TileInMemory& tile, const Finish& finish) {
   if (finish.divides_channels) {
@@ -92,41 +111,117 @@ DWELL_INLINE void scale_channels(const TileInMemory& tile, const Finish& finish)
            [](V::F x, V::F zero_point) DWELL_LAMBDA { return nearest_whole(x) + zero_point; });
 }
 
+/// Stores `activated(x)` for each x of a tile, in one pass through the registers.
+template <bool kInGroups, int kVectors, class Activated>
+DWELL_INLINE void store_activated(const V::F* tile, int pixels, const Finish& given,
+                                  int64_t first_pixel, int channel, Activated activated) {
+  // The stores could change the original, for all that the compiler knows.
+  const Finish finish = {
+      .output = given.output, .output_pitch = given.output_pitch, .channels = given.channels};
+  if (given.factors == nullptr) {
+    for (; pixels > 0; --pixels, ++first_pixel, tile += kVectors) {
+      V::F row[1][kVectors];
+      unroll<kVectors>([&](auto vector) DWELL_LAMBDA { row[0][vector] = activated(tile[vector]); });
+      if constexpr (kInGroups) ungroup(row[0]);
+      unroll<kVectors>([&](auto vector) DWELL_LAMBDA {
+        const int first = channel + (vector * V::kLanes);
+        V::F one[1][1] = {{row[0][vector]}};
+        if (first < finish.channels) store_floats_of_tile(one, finish, first_pixel, first);
+      });
+    }
+    return;
+  }
+  V::F factors[kVectors];
+  V::F offsets[kVectors];
+  unroll<kVectors>([&](auto vector) DWELL_LAMBDA {
+    factors[vector] = V::load(given.factors + channel + (vector * V::kLanes));
+    offsets[vector] = V::as_floats(V::load_bytes(given.offsets + channel + (vector * V::kLanes)));
+  });
+  if constexpr (kInGroups) {
+    group(factors);
+    group(offsets);
+  }
+  // Rounding makes a NaN or an overflow very negative, which is right for all but a large value.
+  const auto rounded = [&](int pixel, int vector) DWELL_LAMBDA {
+    const V::F steps = activated(tile[(pixel * kVectors) + vector]) * factors[vector];
+    return V::round(V::min(V::splat(256.F), steps)) + V::as_integers(offsets[vector]);
+  };
+  const auto unlimited = [](auto&) DWELL_LAMBDA {};
+  if constexpr (kVectors <= 2) {
+    // As many pixels as fill a vector of bytes.
+    constexpr int kTogether = 4 / kVectors;
+    const bool are_adjacent =
+        finish.output_pitch == kVectors * V::kLanes && finish.channels == kVectors * V::kLanes;
+    for (; are_adjacent && pixels >= kTogether;
+         pixels -= kTogether, first_pixel += kTogether, tile += 4) {
+      store_narrowed<false, kTogether, kTogether, kVectors>(rounded, unlimited, finish, first_pixel,
+                                                            channel);
+    }
+  }
+  for (; pixels > 0; --pixels, ++first_pixel, tile += kVectors) {
+    store_narrowed<kInGroups, 1, 1, kVectors>(rounded, unlimited, finish, first_pixel, channel);
+  }
+}
+
+/// Whether more depends on the channel than `store_activated` knows of.
+DWELL_INLINE bool has_rare_steps(const Finish& finish) {
+  return finish.activation == Activation::prelu || finish.shifts != nullptr ||
+         finish.channel_scales != nullptr || finish.divisor != 1;
+}
+
 /// For [pixel][vector] scaled sums. Tiles of all heights share it, so that they stay small.
 template <bool kInGroups, int kVectors>
 [[gnu::noinline]] void finish_dequantized(V::F* tile, int pixels, const Finish& finish,
                                           int64_t first_pixel, int channel) {
   const int size = pixels * kVectors;
+  const bool is_rare = has_rare_steps(finish);
   if constexpr (kInGroups) {
-    for (int index = 0; index < size; index += kVectors) ungroup(tile + index);
-  }
-  const TileInMemory sums = {tile, pixels, kVectors, channel};
-  activate_in_memory(sums, finish.shifts, finish);
-  if (finish.channel_scales != nullptr) scale_channels(sums, finish);
-  if (!finish.quantizes) {
-    for (int index = 0; index < size; ++index) {
-      const int first = channel + (index % kVectors * V::kLanes);
-      V::F one[1][1] = {{tile[index]}};
-      if (first < finish.channels)
-        store_floats_of_tile(one, finish, first_pixel + (index / kVectors), first);
+    // In the plain order, the vectors past the last channel need no work.
+    const int used = std::min((finish.channels - channel + V::kLanes - 1) / V::kLanes, kVectors);
+    if (is_rare || used < kVectors) {
+      for (int pixel = 0; pixel < pixels; ++pixel) {
+        V::F row[kVectors];
+        unroll<kVectors>([&](int vector)
+                             DWELL_LAMBDA { row[vector] = tile[(pixel * kVectors) + vector]; });
+        ungroup(row);
+        unroll<kVectors>([&](int vector) DWELL_LAMBDA {
+          if (vector < used) tile[(pixel * used) + vector] = row[vector];
+        });
+      }
+      return unroll<kVectors>([&](auto last) DWELL_LAMBDA {
+        if (used == last + 1)
+          finish_dequantized<false, last + 1>(tile, pixels, finish, first_pixel, channel);
+      });
     }
-    return;
-  }
-  if (const float divisor = finish.divisor; divisor != 1) {
-    for (int index = 0; index < size; ++index) tile[index] /= divisor;
-  }
-  // Rounding makes a NaN or an overflow very negative, which is right for all but a large value.
-  const auto rounded = [&, factor = finish.factor](int pixel, int vector) DWELL_LAMBDA {
-    return V::round(V::min(V::splat(256.F), tile[(pixel * kVectors) + vector] * factor));
-  };
-  const auto store = [&](auto count) DWELL_LAMBDA {
-    for (; pixels >= count; pixels -= count, first_pixel += count, tile += count * kVectors) {
-      store_tile<false, count, kVectors>(
-          rounded, [](auto&) DWELL_LAMBDA {}, finish, first_pixel, channel);
+  } else if (finish.residual_channels > channel) {
+    for (int pixel = 0; pixel < pixels; ++pixel) {
+      add_residual(reinterpret_cast<V::F(&)[1][kVectors]>(tile[pixel * kVectors]), finish,
+                   first_pixel + pixel, channel);
     }
+  }
+  // The long activations are faster in a loop of their own.
+  Activation activation = finish.activation;
+  if (is_rare || activation == Activation::gelu) {
+    const TileInMemory sums = {tile, pixels, kVectors, channel};
+    activate_in_memory(sums, finish.shifts, finish);
+    if (finish.channel_scales != nullptr) scale_channels(sums, finish);
+    if (const float divisor = finish.divisor; divisor != 1) {
+      for (int index = 0; index < size; ++index) tile[index] /= divisor;
+    }
+    activation = Activation::none;
+  } else if (activation == Activation::silu) {
+    for (int index = 0; index < size; ++index) tile[index] = silu(tile[index]);
+    activation = Activation::none;
+  }
+  const auto store = [&](auto activated) DWELL_LAMBDA {
+    store_activated<kInGroups, kVectors>(tile, pixels, finish, first_pixel, channel, activated);
   };
-  store(Index<4>{});
-  store(Index<1>{});
+  if (activation == Activation::none) return store([](V::F x) DWELL_LAMBDA { return x; });
+  if (activation == Activation::hard_swish) {
+    return store([](V::F x) DWELL_LAMBDA { return V::hard_swish(x); });
+  }
+  store([low = V::splat(finish.low), high = V::splat(finish.high)](V::F x)
+            DWELL_LAMBDA { return V::clamp(x, low, high); });
 }
 
 /// `scales` follows the lanes of the sums. With `kInGroups` those are in the order that

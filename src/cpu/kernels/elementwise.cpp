@@ -50,17 +50,20 @@ struct FormulaRoutines {
 };
 
 bool is_gate(const Formula& formula, const Panel& panel) {
-  if (formula.step_count != 1 || !formula.operands[0].is_bytes || !formula.output.is_bytes ||
-      formula.output.divisor != 1) {
+  const bool reads_bytes = formula.operands[0].is_bytes;
+  if (formula.step_count == 0 || formula.step_count > (reads_bytes ? 1 : 2) ||
+      !formula.output.is_bytes || formula.output.divisor != 1 || panel.operands[0].step == 0 ||
+      panel.runs <= 1 || panel.length < kShortestGate || panel.length > kLongestGate) {
     return false;
   }
-  const Instruction& step = formula.steps[0];
-  if (step.function != Function::mul && (step.function != Function::prelu || step.swapped)) {
-    return false;
+  for (int64_t index = 0; index < formula.step_count; ++index) {
+    const Instruction& step = formula.steps[index];
+    const bool is_prelu = reads_bytes && step.function == Function::prelu && !step.swapped;
+    if (step.function != Function::mul && !is_prelu) return false;
+    const Stream& factors = panel.operands[index + 1];
+    if (factors.step == 0 || factors.pitch != 0) return false;
   }
-  const Stream& factors = panel.operands[1];
-  return panel.operands[0].step != 0 && factors.step != 0 && factors.pitch == 0 && panel.runs > 1 &&
-         panel.length >= kShortestGate && panel.length <= kLongestGate;
+  return true;
 }
 
 class FormulaMap final : public Map {

@@ -8,8 +8,10 @@
 namespace dwell::passes {
 namespace {
 
-bool can_merge(const Node* node) {
-  return node != nullptr && node->as<Elementwise>() != nullptr && !applies_gate(*node);
+/// A gate on floats stays apart for the convolution behind it to take, unless that reads bytes.
+bool can_merge(const Node* node, const Value& result) {
+  return node != nullptr && node->as<Elementwise>() != nullptr &&
+         (result.dtype == DType::u8 || !applies_gate(*node));
 }
 
 /// Whether broadcasting would repeat the steps that make `value` for each element of `result`.
@@ -22,12 +24,12 @@ bool is_enlarged(const Value& value, const Value& result) {
 
 void merge_elementwise(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    if (!can_merge(node)) continue;
+    if (!can_merge(node, *node->output())) continue;
     const Value* link = node->inputs[0];
     Node* first = link->producer;
     // A link in 8 bits is rounded, so it has to stay.
     if (link->dtype != DType::f32 || link->only_user() == nullptr) continue;
-    if (!can_merge(first) || is_enlarged(*link, *node->output())) continue;
+    if (!can_merge(first, *node->output()) || is_enlarged(*link, *node->output())) continue;
 
     const Operations later = operations_of(*node);
     const auto reads_link = [&](const Operation& operation) { return operation.operand == link; };

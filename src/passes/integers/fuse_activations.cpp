@@ -10,10 +10,17 @@
 namespace dwell::passes {
 namespace {
 
-/// Whether the steps are a bias, a common activation, and a scale and zero point for each channel.
-/// Any may be absent.
-bool suits_finishing(std::span<const Operation> operations, int64_t channels) {
+bool adds_residual(const Operation& operation, const Value& sum) {
+  const Value* operand = operation.operand;
+  return operation.is(Function::add) && operand != &sum && operand->dtype == DType::f32 &&
+         !operand->constant && same_shape(*operand, sum) && made_by<Conv>(&sum)->groups == 1;
+}
+
+/// Whether the steps are a bias or a residual, a common activation, and a scale and zero point for
+/// each channel. Any may be absent.
+bool suits_finishing(std::span<const Operation> operations, const Value& sum, bool stores_bytes) {
   using enum Function;
+  const int64_t channels = sum.shape[1];
   const auto take = [&](std::initializer_list<Function> functions) {
     if (operations.empty() || std::ranges::count(functions, operations[0].step.function) == 0)
       return false;
@@ -23,8 +30,15 @@ bool suits_finishing(std::span<const Operation> operations, int64_t channels) {
     operations = operations.subspan(1);
     return true;
   };
-  take({add});
+  if (!operations.empty() && adds_residual(operations[0], sum)) {
+    operations = operations.subspan(1);
+  } else {
+    take({add});
+  }
   take({clamp, leaky_relu, prelu, hard_swish, silu, gelu});
+  if (!operations.empty() && operations[0].is(affine) && operations[0].step.beta == 0) {
+    return operations.size() == 1 && stores_bytes;
+  }
   if (take({mul, div}) && take({round}) && !take({add})) return false;
   return operations.empty();
 }
@@ -42,7 +56,7 @@ void fuse_activations(Graph& graph) {
       continue;
     }
     const Operations operations = operations_of(*node);
-    if (!suits_finishing(operations, sum.shape[1])) continue;
+    if (!suits_finishing(operations, sum, node->output()->dtype == DType::u8)) continue;
 
     const Node& old = *sum.producer;
     Conv conv = *producer;

@@ -36,10 +36,11 @@ void split(Graph& graph, Node& quantize) {
   }
   const bool shares_zero = std::ranges::count(zeros, zeros[0]) == std::ssize(zeros);
   const Quantization plain = {{1}, {shares_zero ? static_cast<int32_t>(zeros[0]) : 0}};
-  Value* scales = per_channel(op.quantization.scales);
+  const bool has_scales = std::ranges::count(op.quantization.scales, 1) != std::ssize(zeros);
+  Value* scales = has_scales ? per_channel(op.quantization.scales) : nullptr;
   Value* offsets = shares_zero ? nullptr : per_channel(zeros);
   const auto step = [&](Function function, Value* x, Value* operand) {
-    return graph.add(binary(function), {x, operand}, {}, &quantize);
+    return operand != nullptr ? graph.add(binary(function), {x, operand}, {}, &quantize) : x;
   };
 
   Value* x = step(Function::div, quantize.inputs[0], scales);
@@ -47,8 +48,7 @@ void split(Graph& graph, Node& quantize) {
     x = step(Function::add, graph.add(unary(Function::round), {x}, {}, &quantize), offsets);
   x = graph.add(Dequantize(plain), {add_quantize(graph, x, plain, quantize.sources, quantize)}, {},
                 &quantize);
-  if (offsets != nullptr) x = step(Function::sub, x, offsets);
-  x = step(Function::mul, x, scales);
+  x = step(Function::mul, step(Function::sub, x, offsets), scales);
   for (Node* user : std::vector<Node*>(quantize.output()->users)) supersede(graph, *user, x);
 }
 

@@ -38,6 +38,9 @@ TEST_F(IntegerSums, TakeTheirBiasActivationAndRounding) {
                            {sum(), per_channel(), per_channel()})}),
             "Conv(gelu,div,round,add)");
   EXPECT_EQ(fused({node(binary(Function::add), {sum(), per_channel()})}), "Conv(add)");
+  EXPECT_EQ(fused({rounded({with(Function::add, 1), {clamp, 0, 6}, {affine, 3}},
+                           {sum(), input({2, 4, 6, 6})})}),
+            "Conv(add,clamp,affine)");
 }
 
 TEST_F(IntegerSums, TakeNothingThatTheirKernelsCannotFinish) {
@@ -46,8 +49,12 @@ TEST_F(IntegerSums, TakeNothingThatTheirKernelsCannotFinish) {
   EXPECT_EQ(fused({rounded({{silu}, {silu}}, {sum()})}), "Conv Elementwise(silu,silu)");
   EXPECT_EQ(fused({rounded({with(Function::mul, 1), {round}}, {sum(), per_channel()})}),
             "Conv Elementwise(mul,round)");
-  EXPECT_EQ(fused({rounded({with(Function::add, 1)}, {sum(), input({2, 4, 6, 6})})}),
+  EXPECT_EQ(fused({rounded({with(Function::add, 1)}, {sum(), input({2, 4, 6, 1})})}),
             "Conv Elementwise(add)");
+  EXPECT_EQ(fused({rounded({with(Function::add, 1)}, {sum(), byte_input({2, 4, 6, 6})})}),
+            "Conv Elementwise(add)");
+  EXPECT_EQ(fused({rounded({{affine, 3, 1}}, {sum()})}), "Conv Elementwise(affine)");
+  EXPECT_EQ(fused({node(unary(affine, 3), {sum()})}), "Conv Elementwise(affine)");
   Value* shown = sum();
   EXPECT_EQ(fused({rounded({{silu}}, {shown}), shown}), "Conv Elementwise(silu)");
 }

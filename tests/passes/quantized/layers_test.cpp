@@ -165,8 +165,10 @@ TEST(IntegerConv, RangesFoldThroughAConcatOfPiecesWithOneZeroPoint) {
 }
 
 TEST(IntegerConv, RangesStayWhereTheWeightsCannotTakeThem) {
-  EXPECT_EQ(outline_of_ranges(0.2F, 4), "Conv/f32 Elementwise Conv");
-  EXPECT_EQ(outline_of_ranges(6, 4, true), "Conv/f32 Elementwise/f32 Elementwise Conv");
+  EXPECT_EQ(outline_of_ranges(0.2F, 4),
+            "Conv/f32 Elementwise/f32 Elementwise/f32 Elementwise Conv");
+  EXPECT_EQ(outline_of_ranges(6, 4, true),
+            "Conv/f32 Elementwise/f32 Elementwise/f32 Elementwise Conv");
   EXPECT_EQ(outline_of_ranges(6, 1), "Conv Elementwise/f32 Elementwise/f32 Conv/f32 Elementwise");
 }
 
@@ -262,14 +264,14 @@ Graph with_channel_ranges(std::vector<int32_t> zero_points, DType dtype, int64_t
 
 TEST(IntegerConv, ADepthwiseOneTakesAZeroPointForEachChannel) {
   const Graph unsigned_bytes = with_channel_ranges({3, 200, 0, 77}, DType::u8, 4);
-  EXPECT_EQ(outline(unsigned_bytes), "Conv/f32 Elementwise Conv");
+  EXPECT_EQ(outline(unsigned_bytes), "Conv/f32 Elementwise/f32 Elementwise Conv");
   EXPECT_THAT(last_node(unsigned_bytes).as<Conv>()->zero_points,
               ::testing::ElementsAre(3, 200, 0, 77));
   const Graph signed_bytes = with_channel_ranges({-128, 5, 0, 77}, DType::i8, 4);
   EXPECT_THAT(last_node(signed_bytes).as<Conv>()->zero_points,
               ::testing::ElementsAre(0, 133, 128, 205));
   const Graph shared = with_channel_ranges({9, 9, 9, 9}, DType::u8, 4);
-  EXPECT_EQ(outline(shared), "Conv/f32 Elementwise Conv");
+  EXPECT_EQ(outline(shared), "Conv/f32 Elementwise/f32 Elementwise Conv");
   EXPECT_TRUE(last_node(shared).as<Conv>()->zero_points.empty());
 }
 
