@@ -6,6 +6,7 @@
 
 #include "dwell/model.h"
 #include "formats/declaration.h"  // IWYU pragma: export
+#include "formats/protobuf.h"     // IWYU pragma: export
 #include "formats/read.h"         // IWYU pragma: export
 
 namespace dwell {
