@@ -35,7 +35,7 @@ class Dumper {
 
  private:
   static void write(const std::filesystem::path& path, const std::string& contents) {
-    require<InputError>(replace_file(path, contents), "cannot write ", path.string());
+    require<InputError>(!replace_file(path, contents), "cannot write ", path.string());
   }
 
   std::filesystem::path folder_;

@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <cstdio>
 #include <memory>
+#include <random>
 
 namespace dwell {
 
@@ -22,12 +24,18 @@ std::string read_system_file(const std::string& path) {
   return contents;
 }
 
-bool replace_file(const std::filesystem::path& path, std::string_view contents) {
-  unlink(path.c_str());
-  std::FILE* const file = std::fopen(path.c_str(), "wbx");
-  if (file == nullptr) return false;
-  const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  return std::fclose(file) == 0 && written;
+std::error_code replace_file(const std::filesystem::path& path, std::string_view contents) {
+  // Processes in different containers may share a folder and a process id.
+  const std::filesystem::path draft =
+      path.parent_path() / (".dwell-" + std::to_string(std::random_device()()) + ".tmp");
+  if (std::FILE* const file = std::fopen(draft.c_str(), "wbxe")) {
+    const bool written = std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+    if (std::fclose(file) == 0 && written && std::rename(draft.c_str(), path.c_str()) == 0)
+      return {};
+  }
+  const std::error_code error(errno, std::generic_category());
+  std::remove(draft.c_str());
+  return error;
 }
 
 void touch_file(const std::filesystem::path& path) {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace dwell {
 
@@ -10,8 +11,9 @@ namespace dwell {
 /// give nothing if memory ran out, and a limit would go unseen.
 std::string read_system_file(const std::string& path);
 
-/// Whether it could write the file. It replaces a link of that name, which could lead elsewhere.
-bool replace_file(const std::filesystem::path& path, std::string_view contents);
+/// Writes the whole file or leaves the old one as it was. It replaces a link of that name, which
+/// could lead elsewhere.
+std::error_code replace_file(const std::filesystem::path& path, std::string_view contents);
 
 /// Sets the file's times to now, if it can.
 void touch_file(const std::filesystem::path& path);
