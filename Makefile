@@ -5,6 +5,7 @@
 #   make bench [ARGS=...]     race the peers, and update the performance page
 #   make bench-timm [ARGS=...] race them on 30 architectures that are not in the suite
 #   make bench-frames [ARGS=...] race Ultralytics from 1080p frames to boxes
+#   make bench-quantize [ARGS=...] quantize pretrained models, beside other quantizers
 #   make soak [ARGS=...]      run the example service on eight streams for ten minutes
 #   make asan-tests           the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
 #   make tsan-tests           the concurrency tests under ThreadSanitizer
@@ -60,7 +61,7 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu test-opencl demo bench bench-timm bench-gpu dev unit-tests asan-tests \
 	tsan-tests fuzz damage random-graphs sweep plain-build python-tests wheel-test lint tidy format clean \
-	test-compat test-decoders bench-frames soak fuzz-packages build-packages test-packages arm-packages
+	test-compat test-decoders bench-frames bench-quantize soak fuzz-packages build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -96,6 +97,12 @@ bench-frames: $(VENV)/bench.installed | build-packages
 	cmake --preset release $(WITH_PYTHON)
 	cmake --build --preset release
 	PYTHONPATH=build/release/python $(BIN)/python -m bench.frames $(ARGS)
+
+# NNCF_CI switches off NNCF's reports of its use.
+bench-quantize: $(VENV)/quantizers.installed | build-packages
+	cmake --preset release $(WITH_PYTHON)
+	cmake --build --preset release
+	NNCF_CI=1 PYTHONPATH=build/release/python $(BIN)/python -m bench.quantizing $(ARGS)
 
 soak: dev
 	PYTHONPATH=build/dev/python $(BIN)/python -m bench.soak $(ARGS)

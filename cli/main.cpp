@@ -30,18 +30,9 @@ void prepare_device(const std::string& name) {
   if (name.starts_with("cuda")) load_packaged_nvrtc();
 }
 
-CLI::App* add_command(CLI::App& app, const char* name, const char* purpose,
-                      ModelArguments& options) {
-  CLI::App* command = app.add_subcommand(name, purpose);
-  command->add_option("MODEL", options.path, "An ONNX, TFLite or OpenVINO .xml file")->required();
-  command->add_option("--device", options.load.device, "A name from `dwell devices`")
-      ->each(prepare_device)
-      ->capture_default_str();
+void add_resources(CLI::App* command, ModelArguments& options) {
   command->add_option("--threads", options.load.threads, "Default: DWELL_THREADS, or every core")
       ->check(positive());
-  command->add_option("--precision", options.load.precision, "The precision of float layers")
-      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
-      ->capture_default_str();
   command
       ->add_option("--memory-limit", options.load.memory_limit,
                    "As 500MiB. Default: 8GiB, or 3/4 of the cgroup's limit")
@@ -49,6 +40,19 @@ CLI::App* add_command(CLI::App& app, const char* name, const char* purpose,
       ->type_name("SIZE")
       ->check(CLI::PositiveNumber.description(""));
   command->add_flag("--json", options.json, "Print JSON");
+}
+
+CLI::App* add_command(CLI::App& app, const char* name, const char* purpose,
+                      ModelArguments& options) {
+  CLI::App* command = app.add_subcommand(name, purpose);
+  command->add_option("MODEL", options.path, "An ONNX, TFLite or OpenVINO .xml file")->required();
+  command->add_option("--device", options.load.device, "A name from `dwell devices`")
+      ->each(prepare_device)
+      ->capture_default_str();
+  command->add_option("--precision", options.load.precision, "The precision of float layers")
+      ->check(CLI::IsMember({"f32", "f16", "bf16"}))
+      ->capture_default_str();
+  add_resources(command, options);
   return command;
 }
 
@@ -157,6 +161,28 @@ CLI::App* add_compare(CLI::App& app, CompareArguments& options) {
   return command;
 }
 
+CLI::App* add_quantize(CLI::App& app, QuantizeArguments& options) {
+  CLI::App* command = app.add_subcommand("quantize", "Turn a float model into one in 8 bits");
+  command->add_option("MODEL", options.model.path, "A float ONNX file")->required();
+  command
+      ->add_option("INPUT", options.inputs,
+                   kInputKinds + " files like the model's real inputs, or folders of them")
+      ->required();
+  command->add_option("--out", options.out, "The ONNX file to write")->required();
+  command->add_flag("-r,--recursive", options.is_recursive, "Also read the folders within folders");
+  add_pixels(command, options.pixels);
+  command
+      ->add_option("--max-error", options.bounds.max_error, "Layers stay in float until it holds")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  command
+      ->add_option("--min-speedup", options.bounds.min_speedup, "What must then remain of the gain")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  add_resources(command, options.model);
+  return command;
+}
+
 int dispatch(int argc, char** argv) {
   CLI::App app("Runs efficient vision networks from ONNX, TFLite and OpenVINO files.", "dwell");
   app.set_version_flag("--version", "dwell " DWELL_VERSION);
@@ -169,7 +195,9 @@ int dispatch(int argc, char** argv) {
   BenchArguments bench_options;
   ExplainArguments explain_options;
   CompareArguments compare_options;
+  QuantizeArguments quantize_options;
   const CLI::App* run_command = add_run(app, run_options);
+  const CLI::App* quantize_command = add_quantize(app, quantize_options);
   const CLI::App* bench_command = add_bench(app, bench_options);
   const CLI::App* explain_command = add_explain(app, explain_options);
   const CLI::App* compare_command = add_compare(app, compare_options);
@@ -182,6 +210,7 @@ int dispatch(int argc, char** argv) {
   }
 
   if (run_command->parsed() && !run(run_options)) return kFailure;
+  if (quantize_command->parsed()) quantize(quantize_options);
   if (bench_command->parsed()) bench(bench_options);
   if (explain_command->parsed()) explain(explain_options);
   if (compare_command->parsed() && !compare(compare_options)) return kFailure;

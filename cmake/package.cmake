@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 add_library(dwell_shared SHARED $<TARGET_OBJECTS:dwell_runtime> $<TARGET_OBJECTS:dwell_inspect>
-                                $<TARGET_OBJECTS:dwell_vision>)
+                                $<TARGET_OBJECTS:dwell_vision> $<TARGET_OBJECTS:dwell_quantize>)
 target_link_libraries(dwell_shared PRIVATE dwell_runtime dwell_vision)
 # The pool's threads never end, so their code must stay after a dlclose.
 target_link_options(dwell_shared PRIVATE LINKER:-z,nodelete)

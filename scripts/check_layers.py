@@ -18,6 +18,7 @@ RANKS = {
     "gpu": 7,
     "runtime": 8,
     "inspect": 9,
+    "quantize": 10,
     "vision": 10,
 }
 FRONTS = ("cli", "python")
@@ -49,7 +50,8 @@ def objection(file: Path, header: str) -> str | None:
         return f"{other[0]} is not above {own[0]}"
     # These two choose the reader for a file.
     chooses = own[0] == "formats" and own[1] in ("declaration.cpp", "read.cpp")
-    if format_of(other) not in (None, format_of(own)) and not chooses:
+    own_format = "onnx" if own[0] == "quantize" else format_of(own)
+    if format_of(other) not in (None, own_format) and not chooses:
         return f"it belongs to the format {format_of(other)}"
     return None
 

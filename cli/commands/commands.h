@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dwell/model.h"
+#include "dwell/quantize.h"
 #include "dwell/task.h"
 #include "report/report.h"
 
@@ -63,6 +64,16 @@ struct CompareArguments {
   std::optional<double> tolerance;
 };
 
+struct QuantizeArguments {
+  ModelArguments model;
+  std::vector<std::string> inputs;
+  bool is_recursive = false;
+  /// Only those of preprocessing.
+  TaskOptions pixels;
+  QuantizeOptions bounds;
+  std::filesystem::path out;
+};
+
 /// Reports a bad input and goes on to the next. Returns whether all were good.
 bool run(const RunArguments& options);
 /// The same in each call.
@@ -73,6 +84,7 @@ void bench(const BenchArguments& options);
 void explain(const ExplainArguments& options);
 /// Returns whether all tensors agree.
 bool compare(const CompareArguments& options);
+void quantize(const QuantizeArguments& options);
 void list_devices();
 /// Makes the NVRTCs of `dwell-nn[cuda]` known to the process, if they lie beside the command.
 void load_packaged_nvrtc();

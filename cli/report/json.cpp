@@ -125,6 +125,16 @@ Json describe(const ArenaBlock& block) {
           {"bytes", block.bytes}};
 }
 
+Json describe(const OutputError& output) {
+  return {{"name", output.name},
+          {"error", output.error},
+          {"agreement", output.agreement ? Json(*output.agreement) : Json()}};
+}
+
+Json describe(const FloatLayer& layer) { return {{"name", layer.name}, {"reason", layer.reason}}; }
+
+Json describe(const SkippedInput& input) { return {{"input", input.path}, {"error", input.error}}; }
+
 template <class Item>
 Json describe(const std::vector<Item>& items) {
   Json json = Json::array();
@@ -184,6 +194,22 @@ void print_json_error(const std::filesystem::path& input, const std::string& mes
 }
 
 void print_json(const Benchmark& benchmark) { print(describe(benchmark)); }
+
+void print_json(const Quantized& quantized) {
+  const QuantizeReport& report = quantized.report;
+  print({{"file", quantized.file.string()},
+         {"calibration_samples", report.calibration_samples},
+         {"checking_samples", report.checking_samples},
+         {"skipped", describe(quantized.skipped)},
+         {"outputs", describe(report.outputs)},
+         {"quantized_layers", report.quantized_layers},
+         {"float_layers", describe(report.float_layers)},
+         {"float_ms", report.float_milliseconds},
+         {"quantized_ms", report.quantized_milliseconds},
+         {"speedup", report.speedup()},
+         {"float_bytes", report.float_bytes},
+         {"quantized_bytes", report.quantized_bytes}});
+}
 
 void print_json(const Comparison& comparison) {
   const Difference* first = comparison.first_divergence();

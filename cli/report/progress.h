@@ -5,14 +5,18 @@
 #include <chrono>
 #include <cstdio>
 #include <string>
+#include <utility>
 
 namespace dwell::cli {
 
-/// A bar on the last line of standard error, if that is a terminal and there are several files.
+/// A bar on the last line of standard error, if that is a terminal and there are several things to
+/// do. Without a total, it shows only the activity.
 class Progress {
  public:
-  explicit Progress(size_t total)
-      : total_(total), is_shown_(total > 1 && isatty(STDERR_FILENO) != 0) {}
+  explicit Progress(size_t total, std::string activity = {})
+      : total_(total),
+        activity_(std::move(activity)),
+        is_shown_((total > 1 || !activity_.empty()) && isatty(STDERR_FILENO) != 0) {}
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress() { erase(); }
@@ -25,6 +29,8 @@ class Progress {
   void advance() {
     constexpr size_t kWidth = 24;
     if (!is_shown_) return;
+    if (!activity_.empty()) std::fprintf(stderr, "%s ", activity_.c_str());
+    if (total_ == 0) return;
     const std::string bar(kWidth * ++done_ / total_, '#');
     const std::chrono::duration<double> elapsed = Clock::now() - start_;
     const double rate = static_cast<double>(done_) / elapsed.count();
@@ -36,6 +42,7 @@ class Progress {
   using Clock = std::chrono::steady_clock;
 
   size_t total_;
+  std::string activity_;
   bool is_shown_;
   size_t done_ = 0;
   Clock::time_point start_ = Clock::now();

@@ -11,6 +11,7 @@
 
 #include "dwell/answer.h"
 #include "dwell/model.h"
+#include "dwell/quantize.h"
 #include "inspect/inspect.h"
 
 namespace dwell::cli {
@@ -92,11 +93,24 @@ struct Comparison {
   std::vector<std::string> skipped;
 };
 
+struct SkippedInput {
+  std::string path;
+  std::string error;
+};
+
+struct Quantized {
+  std::filesystem::path file;
+  QuantizeReport report;
+  std::vector<SkippedInput> skipped;
+};
+
+void print_text(const Quantized& quantized);
 void print_text(const Comparison& comparison);
 void print_text(const Result& result);
 void print_text(const Benchmark& benchmark);
 void print_text(const Model& model, const Explanation& plan);
 
+void print_json(const Quantized& quantized);
 void print_json(const Comparison& comparison);
 void print_json(const Result& result);
 void print_json(const Benchmark& benchmark);

@@ -169,6 +169,32 @@ void print_text(const Result& result) {
   if (!result.picture.empty()) print_line("  drawn in " + printable(result.picture.string()));
 }
 
+void print_text(const Quantized& quantized) {
+  const QuantizeReport& report = quantized.report;
+  print_line("calibrated on " + counted(report.calibration_samples, "sample") + ", checked on " +
+             std::to_string(report.checking_samples) + " others");
+  Table outputs("lrr");
+  const bool has_classes = std::ranges::any_of(
+      report.outputs, [](const OutputError& output) { return output.agreement.has_value(); });
+  outputs.add({"output", "error", has_classes ? "top-1 agreement" : ""});
+  for (const auto& [name, error, agreement] : report.outputs) {
+    outputs.add({name, fixed(error, 3), agreement ? fixed(100 * *agreement, 1) + "%" : ""});
+  }
+  print_line("");
+  outputs.print_wrapped();
+  print_line("");
+  print_line(counted(report.quantized_layers, "layer") + " in 8 bits, " +
+             std::to_string(report.float_layers.size()) + " in float");
+  Table layers("lll");
+  for (const auto& [name, reason] : report.float_layers) layers.add({"", name, reason});
+  if (!report.float_layers.empty()) layers.print_wrapped();
+  print_line(fixed(report.speedup(), 2) +
+             "x the speed on one thread: " + fixed(report.quantized_milliseconds, 3) +
+             " ms, from " + fixed(report.float_milliseconds, 3));
+  print_line("wrote " + printable(quantized.file.string()) + ": " +
+             megabytes(report.quantized_bytes) + ", from " + megabytes(report.float_bytes));
+}
+
 void print_text(const Benchmark& benchmark) {
   if (benchmark.profiled) print_profile(benchmark);
   print_line(printable(benchmark.model.string()) + " on " + where(benchmark.plan));

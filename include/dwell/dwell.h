@@ -6,5 +6,6 @@
 #include "dwell/metadata.h"
 #include "dwell/model.h"
 #include "dwell/preprocess.h"
+#include "dwell/quantize.h"
 #include "dwell/task.h"
 #include "dwell/tensor.h"

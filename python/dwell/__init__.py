@@ -20,6 +20,7 @@ from dwell._devices import devices
 from dwell._frame import Frame
 from dwell._model import Metadata, Model, Quantization, TensorInfo, load
 from dwell._preprocess import preprocess
+from dwell._quantize import FloatLayer, OutputError, QuantizeReport, quantize
 from dwell._task import Task
 
 __all__ = [
@@ -30,13 +31,16 @@ __all__ = [
     "Detection",
     "DeviceError",
     "Error",
+    "FloatLayer",
     "Frame",
     "InputError",
     "Mask",
     "Metadata",
     "Model",
     "ModelError",
+    "OutputError",
     "Quantization",
+    "QuantizeReport",
     "RotatedBox",
     "Task",
     "TensorInfo",
@@ -45,4 +49,5 @@ __all__ = [
     "devices",
     "load",
     "preprocess",
+    "quantize",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, overload
 
 from numpy.typing import ArrayLike, NDArray
@@ -86,6 +86,10 @@ class Frame:
     @property
     def width(self) -> int: ...
 
+class Feeding:
+    def __init__(self, model: Model, options: dict[str, Any]) -> None: ...
+    def __call__(self, frame: Frame) -> NDArray[Any]: ...
+
 class Task:
     def __init__(self, model: Model, options: dict[str, Any], /) -> None: ...
     def run(
@@ -109,6 +113,14 @@ def preprocess(
     regions: list[list[float]] | None,
     out: NDArray[Any] | None,
 ) -> NDArray[Any]: ...
+def quantize(
+    source: bytes,
+    out: bytes,
+    next_sample: Callable[[], tuple[str, Mapping[str, Any]] | None],
+    max_error: float | None,
+    min_speedup: float | None,
+    options: LoadOptions,
+) -> dict[str, Any]: ...
 def format_of(contents: bytes, /) -> str: ...
 def tflite_tensors(contents: bytes, subgraph: int, /) -> list[dict[str, Any]]: ...
 def tflite_signatures(

@@ -88,12 +88,16 @@ class Frame:
 FrameLike: TypeAlias = Frame | ArrayLike | _PillowImage
 
 
+def is_pillow_image(candidate: object) -> bool:
+    pillow = sys.modules.get("PIL.Image")
+    return pillow is not None and isinstance(candidate, pillow.Image)
+
+
 def view_of(frame: FrameLike) -> _core.Frame:
     """Refuses a bare array unless it can only be RGB or grey."""
     if isinstance(frame, Frame):
         return frame._view
-    pillow = sys.modules.get("PIL.Image")
-    if pillow is not None and isinstance(frame, pillow.Image):
+    if is_pillow_image(frame):
         return _core.Frame(np.atleast_3d(_from_pillow(frame)))
     pixels = np.asarray(frame)
     if pixels.dtype != np.uint8 or pixels.ndim not in (2, 3):

@@ -56,21 +56,13 @@ class Task:
             raise _core.InputError("a task takes a model from dwell.load")
         if isinstance(labels, str | os.PathLike | Mapping):
             raise _core.InputError("labels must be a list of names, such as a file's lines")
-        options: dict[str, Any] = {
-            "decoder": decoder,
+        options: dict[str, Any] = pixel_options(decoder, fit, filter, mean, std, bgr, pad, size) | {
             "labels": [] if labels is None else list(labels),
             "score": score,
             "overlap": overlap,
             "max_boxes": max_boxes,
             "top": top,
             "keypoints": keypoints,
-            "fit": fit,
-            "filter": filter,
-            "mean": as_floats(mean),
-            "std": as_floats(std),
-            "bgr": None if bgr is None else bool(bgr),
-            "pad": as_integers("pad", pad),
-            "size": as_size(size),
             "inputs": {name: np.array(array) for name, array in (inputs or {}).items()},
         }
         self._model = model
@@ -100,6 +92,30 @@ class Task:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self._model, self._options)
+
+
+def pixel_options(
+    decoder: str | None,
+    fit: Fit | None,
+    filter: Filter | None,
+    mean: float | Sequence[float] | None,
+    std: float | Sequence[float] | None,
+    bgr: bool | None,
+    pad: int | Sequence[int] | None,
+    size: int | Sequence[int] | None,
+) -> dict[str, Any]:
+    """Those of a task's options that decide its input, if they are given."""
+    options = {
+        "decoder": decoder,
+        "fit": fit,
+        "filter": filter,
+        "mean": as_floats(mean),
+        "std": as_floats(std),
+        "bgr": None if bgr is None else bool(bgr),
+        "pad": as_integers("pad", pad),
+        "size": as_size(size),
+    }
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _rebuild(model: Model, options: Mapping[str, Any]) -> Task:

@@ -31,4 +31,13 @@ auto without_gil(const Work& work) {
   return work();
 }
 
+/// For a call back into Python from `without_gil`.
+template <class Work>
+auto with_gil(const Work& work) {
+  const auto let_go = [](const PyGILState_STATE* state) { PyGILState_Release(*state); };
+  const PyGILState_STATE state = sleeping_at_exit(PyGILState_Ensure);
+  const std::unique_ptr<const PyGILState_STATE, decltype(let_go)> held(&state, let_go);
+  return work();
+}
+
 }  // namespace dwell::python

@@ -13,6 +13,7 @@
 #include "inspect/messages.h"
 #include "inspect/queries.h"
 #include "preprocess.h"
+#include "quantize.h"
 #include "signals.h"
 #include "stand_ins.h"
 #include "task.h"
@@ -133,6 +134,7 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   bind_errors(module);
   bind_preprocess(module);
+  bind_quantize(module);
   bind_task(module);
   bind_tflite_tables(module);
   bind_onnx_sizes(module);

@@ -14,6 +14,7 @@
 #include "preprocess.h"
 #include "runs.h"
 #include "text.h"
+#include "vision/task/feeding.h"
 
 namespace dwell::python {
 namespace {
@@ -31,7 +32,7 @@ Tensor own_input(nb::handle array, const std::string& name, const Model& model) 
   return copy;
 }
 
-void make_task(Task* self, const Callable& model, const nb::dict& given) {
+TaskOptions to_options(const nb::dict& given) {
   TaskOptions options;
   const auto take = [&](const char* name, auto& option) {
     if (given.contains(name) && !nb::try_cast(nb::object(given[name]), option)) {
@@ -51,6 +52,22 @@ void make_task(Task* self, const Callable& model, const nb::dict& given) {
   take("bgr", options.bgr);
   take("pad", options.pad);
   take("size", options.size);
+  return options;
+}
+
+void make_feeding(vision::Feeding* self, const Callable& model, const nb::dict& given) {
+  new (self) vision::Feeding(model.model(), 0, vision::Recipe(model.model(), to_options(given)));
+}
+
+nb::object feed(const vision::Feeding& feeding, const HeldFrame& held) {
+  return to_array(without_gil([&] {
+    const std::vector framings(feeding.fewest_images(), feeding.place(Crop(held.frame)));
+    return feeding.make_input(vision::Pixels(held.frame), framings);
+  }));
+}
+
+void make_task(Task* self, const Callable& model, const nb::dict& given) {
+  TaskOptions options = to_options(given);
   for (const nb::handle label : given["labels"]) options.labels.push_back(from_str(label));
   for (const auto& [name, array] : nb::dict(given["inputs"])) {
     options.inputs[from_str(name)] = own_input(array, from_str(name), model.model());
@@ -126,6 +143,9 @@ void bind_task(nb::module_& module) {
       .def("__init__", &make_task)
       .def("run", &run_task, nb::arg("frame"), nb::arg("regions").none(),
            nb::arg("timeout").none());
+  nb::class_<vision::Feeding>(module, "Feeding")
+      .def("__init__", &make_feeding)
+      .def("__call__", &feed);
   module.def("decoders", &decoders, "The names that a task's `decoder` may have.");
 }
 

@@ -63,6 +63,12 @@ ModelFile open_model(const fs::path& path) {
   return file;
 }
 
+size_t total_bytes(const ModelFile& file) {
+  size_t bytes = file.bytes.size();
+  for (const auto& entry : file.weight_files) bytes += entry.second.size();
+  return bytes;
+}
+
 Graph read_model(const ModelFile& file, Metadata& metadata) {
   require(file.bytes.size() > 0, "the file is empty");
   if (is_tflite(file)) return read_tflite(file, metadata);

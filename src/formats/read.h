@@ -33,6 +33,9 @@ struct ModelFile {
 /// Reads a whole file. Throws `ModelError` if it cannot.
 ModelFile open_model(const std::filesystem::path& path);
 
+/// With the files of weights that have been read.
+size_t total_bytes(const ModelFile& file);
+
 /// Recognises the format by its content. Every tensor of the file is a named value in the file's
 /// own layout and type, even where no output depends on it.
 Graph read_model(const ModelFile& file, Metadata& metadata);

@@ -23,12 +23,6 @@ int64_t memory_limit_of(const LoadOptions& options) {
                                   : default_memory_limit(cgroup_memory_limit());
 }
 
-size_t total_bytes(const ModelFile& file) {
-  size_t bytes = file.bytes.size();
-  for (const auto& entry : file.weight_files) bytes += entry.second.size();
-  return bytes;
-}
-
 /// 0 unless the inputs are a batch that could be cut. An empty array may claim any number of
 /// images.
 int64_t batch_of(std::span<const Tensor> inputs) {

@@ -97,6 +97,11 @@ def furnish(page, folder):
     (folder / "photos").mkdir()
     write_photo(folder / "photos/first.jpg")
     write_photo(folder / "photos/second.png")
+    if any("quantize" in code for _, code in page.blocks):
+        for level in range(8):
+            Image.new("RGB", (32, 24), (30 * level, 99, 250 - 20 * level)).save(
+                folder / f"photos/{level}.png"
+            )
     for _, code in page.blocks:
         for name in re.findall(r"(?<![\w/.])[\w-]+\.\w+", code):
             if write := WRITERS.get(Path(name).suffix):

@@ -38,16 +38,6 @@ bool takes_narrow_input(const NodeProto& node, size_t index) {
          (node.op_type == "Cast" || node.op_type == "Shape" || only_moves_elements(node));
 }
 
-/// The node's inputs, and the tensors around it that its bodies read.
-std::vector<std::string_view> names_read_by(const NodeProto& node) {
-  std::vector<std::string_view> names = node.inputs;
-  for (const AttributeProto& attribute : node.attributes) {
-    if (!attribute.graph) continue;
-    std::ranges::copy(names_captured_by(*attribute.graph), std::back_inserter(names));
-  }
-  return names;
-}
-
 /// Follows what the first waiting node waits for, to a tensor that nothing makes or round a cycle.
 [[noreturn]] void refuse_waiting(const Waiting& waiting, std::span<const NodeProto> nodes) {
   std::unordered_map<std::string_view, const NodeProto*> producers;
@@ -83,6 +73,15 @@ std::vector<AttributeProto> resolved(const NodeProto& node,
 }
 
 }  // namespace
+
+std::vector<std::string_view> names_read_by(const NodeProto& node) {
+  std::vector<std::string_view> names = node.inputs;
+  for (const AttributeProto& attribute : node.attributes) {
+    if (!attribute.graph) continue;
+    std::ranges::copy(names_captured_by(*attribute.graph), std::back_inserter(names));
+  }
+  return names;
+}
 
 std::vector<std::string_view> names_captured_by(const GraphProto& body) {
   std::vector<std::string_view> names;

@@ -15,6 +15,8 @@ namespace dwell::onnx {
 
 /// The tensors that a body reads from the graphs around it.
 std::vector<std::string_view> names_captured_by(const GraphProto& body);
+/// The node's inputs, and the tensors around it that its bodies read.
+std::vector<std::string_view> names_read_by(const NodeProto& node);
 
 /// Adds a model's nodes to a graph. A call of a function becomes the function's nodes, and an If
 /// with a constant condition those of the branch that it takes.

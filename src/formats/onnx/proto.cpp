@@ -246,6 +246,7 @@ ModelProto parse_model(std::string_view bytes) {
   try {
     for (pbf_reader message(bytes.data(), bytes.size()); message.next();) {
       switch (message.tag_and_type()) {
+        case varint(1): model.ir_version = message.get_int64(); break;
         case delimited(2): model.producer = get_text(message); break;
         case delimited(4): model.domain = get_text(message); break;
         case varint(5): model.version = message.get_int64(); break;

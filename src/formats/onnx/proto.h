@@ -88,6 +88,7 @@ inline FunctionKey function_key(const NodeProto& node) {
 }
 
 struct ModelProto {
+  int64_t ir_version = 0;
   std::string_view producer;
   std::string_view domain;
   std::optional<int64_t> version;

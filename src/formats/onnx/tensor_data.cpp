@@ -84,48 +84,55 @@ Tensor read_as(const TensorProto& proto, DType dtype, const Shape& shape, const 
   return from_typed_field(proto, dtype, shape);
 }
 
+struct DataType {
+  std::string_view name;
+  std::optional<DType> dtype;
+};
+
+/// By their codes.
+constexpr auto kDataTypes = std::to_array<DataType>({
+    {"undefined"},
+    {"float32", DType::f32},
+    {"uint8", DType::u8},
+    {"int8", DType::i8},
+    {"uint16"},
+    {"int16", DType::i16},
+    {"int32", DType::i32},
+    {"int64", DType::i64},
+    {"string"},
+    {"bool", DType::boolean},
+    {"float16", DType::f16},
+    {"float64", DType::f64},
+    {"uint32"},
+    {"uint64"},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16"},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
+});
+
 }  // namespace
 
 DType to_dtype(int64_t data_type) {
-  struct Type {
-    std::string_view name;
-    std::optional<DType> dtype;
-  };
-  static constexpr auto kTypes = std::to_array<Type>({
-      {"undefined"},
-      {"float32", DType::f32},
-      {"uint8", DType::u8},
-      {"int8", DType::i8},
-      {"uint16"},
-      {"int16", DType::i16},
-      {"int32", DType::i32},
-      {"int64", DType::i64},
-      {"string"},
-      {"bool", DType::boolean},
-      {"float16", DType::f16},
-      {"float64", DType::f64},
-      {"uint32"},
-      {"uint64"},
-      {"complex64"},
-      {"complex128"},
-      {"bfloat16"},
-      {"float8e4m3fn"},
-      {"float8e4m3fnuz"},
-      {"float8e5m2"},
-      {"float8e5m2fnuz"},
-      {"uint4"},
-      {"int4"},
-      {"float4e2m1"},
-      {"float8e8m0"},
-      {"uint2"},
-      {"int2"},
-  });
   require(data_type > 0, "the element type is missing");
-  require<UnsupportedError>(data_type < std::ssize(kTypes), "element type ", data_type,
+  require<UnsupportedError>(data_type < std::ssize(kDataTypes), "element type ", data_type,
                             " is not supported");
-  const Type& type = kTypes.at(data_type);
+  const DataType& type = kDataTypes.at(data_type);
   if (!type.dtype) fail<UnsupportedError>("the element type ", type.name, " is not supported");
   return *type.dtype;
+}
+
+int64_t to_data_type(DType dtype) {
+  return std::ranges::find(kDataTypes, dtype, &DataType::dtype) - kDataTypes.begin();
 }
 
 Tensor read_tensor(const TensorProto& proto, const ModelFile& file) {

@@ -8,6 +8,7 @@ namespace dwell::onnx {
 
 /// The type that a `TensorProto.DataType` code stands for. Throws if Dwell lacks it.
 DType to_dtype(int64_t data_type);
+int64_t to_data_type(DType dtype);
 
 /// A type of quantized integers that Dwell lacks, and holds in a wider one.
 struct NarrowType {

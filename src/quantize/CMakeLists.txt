@@ -1,0 +1,1 @@
+dwell_layer(quantize dwell_inspect)
