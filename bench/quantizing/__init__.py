@@ -1,0 +1,1 @@
+"""How much accuracy and speed `dwell.quantize` gives pretrained models, beside other quantizers."""
