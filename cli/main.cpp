@@ -173,12 +173,12 @@ CLI::App* add_quantize(CLI::App& app, QuantizeArguments& options) {
   add_pixels(command, options.pixels);
   command
       ->add_option("--max-error", options.bounds.max_error, "Layers stay in float until it holds")
-      ->check(CLI::PositiveNumber)
+      ->check(CLI::Range(1e-6, 1e3))
       ->capture_default_str();
   command
-      ->add_option("--min-speedup", options.bounds.min_speedup, "What must then remain of the gain")
-      ->check(CLI::NonNegativeNumber)
-      ->capture_default_str();
+      ->add_option("--min-speedup", options.bounds.min_speedup,
+                   "Default: 1.05 if layers stay in float")
+      ->check(CLI::Range(0.0, 1e3));
   add_resources(command, options.model);
   return command;
 }

@@ -191,6 +191,7 @@ void print_text(const Quantized& quantized) {
   print_line(fixed(report.speedup(), 2) +
              "x the speed on one thread: " + fixed(report.quantized_milliseconds, 3) +
              " ms, from " + fixed(report.float_milliseconds, 3));
+  if (report.speedup() < 1) print_line("on this machine the float model is the faster one");
   print_line("wrote " + printable(quantized.file.string()) + ": " +
              megabytes(report.quantized_bytes) + ", from " + megabytes(report.float_bytes));
 }

@@ -35,8 +35,9 @@ struct QuantizeProgress {
 struct QuantizeOptions {
   /// The bound on each `OutputError::error`.
   double max_error = 0.125;
-  /// What must remain of the gain in speed if layers stay in float for that bound.
-  double min_speedup = 1.05;
+  /// The least gain in speed. By default 1.05 if layers stay in float for that bound, and else
+  /// none.
+  std::optional<double> min_speedup;
   /// As in `LoadOptions`. The result does not depend on them.
   int threads = 0;
   int64_t memory_limit = 0;

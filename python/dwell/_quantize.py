@@ -18,7 +18,19 @@ from dwell._task import pixel_options
 
 _Path: TypeAlias = str | os.PathLike[str]
 
-_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+_SUFFIXES = {
+    ".npy",
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".jif",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".tif",
+    ".tiff",
+}
 
 
 @dataclass(frozen=True)
@@ -84,8 +96,8 @@ def quantize(
             folders. Reading photographs needs Pillow. At least 8 must differ, and 64 are enough.
         max_error: The bound on each output's error, by default 0.125. The most harmful layers stay
             in float until it holds.
-        min_speedup: If they do, and less than this remains, it raises `UnsupportedError`. By
-            default 1.05.
+        min_speedup: With less it raises `UnsupportedError`. By default 1.05 if layers stay in float
+            for that bound, and else none.
         threads, memory_limit: As for `load`. The result does not depend on them.
         decoder, fit, filter, mean, std, bgr, pad, size: As for `Task`, for photographs and frames.
     """
@@ -93,7 +105,9 @@ def quantize(
         raise _core.InputError("samples must be a folder or an iterable of samples")
     resources = _Options("cpu", threads, "f32", [], memory_limit).prepare()
     pixels = pixel_options(decoder, fit, filter, mean, std, bgr, pad, size)
-    feeds = _feeds(partial(load, source, memory_limit=memory_limit), samples, pixels)
+    feeds = _feeds(
+        partial(load, source, memory_limit=memory_limit), _named(samples, Path(out)), pixels
+    )
     paths = os.fsencode(source), os.fsencode(out)
     fields = _core.quantize(*paths, partial(next, feeds, None), max_error, min_speedup, resources)
     fields["outputs"] = tuple(OutputError(*output) for output in fields["outputs"])
@@ -102,13 +116,13 @@ def quantize(
 
 
 def _feeds(
-    load_model: Callable[[], Model], samples: _Path | Iterable[Any], pixels: dict[str, Any]
+    load_model: Callable[[], Model], samples: Iterable[tuple[str, Any]], pixels: dict[str, Any]
 ) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Each sample's name and inputs."""
     model = load_model()
     # Arrays can feed a model that frames cannot, so this waits for a frame.
     feeding = cache(partial(_core.Feeding, model, pixels))
-    for name, sample in _named(samples):
+    for name, sample in samples:
         try:
             if isinstance(sample, Mapping):
                 yield name, sample
@@ -130,30 +144,41 @@ def _is_frame(sample: Any, info: TensorInfo) -> bool:
     return sample.dtype == np.uint8 and sample.ndim <= 3 and not is_input
 
 
-def _named(samples: _Path | Iterable[Any]) -> Iterator[tuple[str, Any]]:
-    for number, sample in enumerate(
-        [samples] if isinstance(samples, str | os.PathLike) else samples
-    ):
-        if not isinstance(sample, str | os.PathLike):
-            yield f"sample {number}", sample
-        elif (path := Path(sample)).is_dir():
-            yield from _photographs(file for file in sorted(path.iterdir()) if _is_photograph(file))
-        else:
-            yield from _photographs([path])
+def _named(samples: _Path | Iterable[Any], out: Path) -> Iterator[tuple[str, Any]]:
+    """Reads the files among them, and skips those that it cannot."""
+    entries = [samples] if isinstance(samples, str | os.PathLike) else samples
+    for number, entry in enumerate(entries):
+        if not isinstance(entry, str | os.PathLike):
+            yield f"sample {number}", entry
+            continue
+        for path in _files_in(Path(entry)):
+            if out.exists() and path.exists() and path.samefile(out):
+                raise _core.InputError(f"{path}: the result must not replace a sample")
+            try:
+                sample = np.load(path) if path.suffix.lower() == ".npy" else _photograph(path)
+            except (OSError, EOFError, SyntaxError, ValueError, _core.InputError) as error:
+                warnings.warn(f"{path}: skipped: {error}", stacklevel=1)
+            else:
+                yield str(path), sample
 
 
-def _is_photograph(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and path.is_file()
+def _files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    visible = (file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+    if not (files := sorted(file for file in visible if file.suffix.lower() in _SUFFIXES)):
+        raise _core.InputError(f"{path}: the folder itself holds no photograph or .npy file")
+    return files
 
 
-def _photographs(paths: Iterable[Path]) -> Iterator[tuple[str, Any]]:
+def _photograph(path: Path) -> Any:
     from PIL import Image, ImageOps
 
-    for path in paths:
-        try:
-            with Image.open(path) as image:
-                upright = ImageOps.exif_transpose(image)
-        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-            warnings.warn(f"{path}: skipped: {error}", stacklevel=1)
-        else:
-            yield str(path), upright
+    try:
+        with Image.open(path) as image:
+            upright = ImageOps.exif_transpose(image)
+    except Image.DecompressionBombError as error:
+        raise _core.InputError(str(error)) from None
+    # It refuses the modes whose range is unknown.
+    view_of(upright)
+    return upright

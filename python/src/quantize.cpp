@@ -63,7 +63,7 @@ nb::dict quantize_file(const nb::bytes& source, const nb::bytes& out,
                        std::optional<double> min_speedup, const LoadOptions& resources) {
   QuantizeOptions options{.threads = resources.threads, .memory_limit = resources.memory_limit};
   options.max_error = max_error.value_or(options.max_error);
-  options.min_speedup = min_speedup.value_or(options.min_speedup);
+  options.min_speedup = min_speedup;
   options.on_progress = [](const QuantizeProgress& /*progress*/) {
     with_gil([] {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();

@@ -51,9 +51,12 @@ void add_direct_groups(std::span<const Group::Reader> readers, std::span<const L
 /// Finds the groups around selections. Where their channels go is left open.
 class Gatherer {
  public:
-  Gatherer(const Network& network, std::span<const Layer> layers) : network_(network) {
+  Gatherer(const Network& network, std::span<const Layer> layers,
+           const std::vector<bool>& is_quantized)
+      : network_(network) {
     for (size_t index = 0; index < layers.size(); ++index) {
-      if (layers[index].operands[0].axis == 1) layer_at_[layers[index].node] = index;
+      if (is_quantized[index] && layers[index].operands[0].axis == 1)
+        layer_at_[layers[index].node] = index;
     }
     for (size_t node = network.nodes().size(); node-- > 0;) {
       const auto is_for_layers = [&](std::string_view tensor) {
@@ -135,15 +138,17 @@ class Gatherer {
   std::set<std::string_view> seen_;
 };
 
-/// Lets the group's selections read, in place of each source, the number of each channel from 1.
+/// Lets the group's selections read, in place of each source, the number of each channel: from 1
+/// up, or down to it.
 /// Returns the tensors in which its readers then find them.
 std::vector<std::string> label_channels(const Group& group, std::span<const Layer> layers,
-                                        GraphEditor& editor) {
+                                        bool counts_down, GraphEditor& editor) {
   std::map<std::string, std::string> labelled;
-  for (float last = 0; const Operand& source : group.sources) {
+  for (float last = counts_down ? static_cast<float>(group.channels() + 1) : 0;
+       const Operand& source : group.sources) {
     const std::string name(source.tensor);
     Tensor numbers(DType::f32, {source.channels, 1, 1});
-    for (float& number : numbers.elements<float>()) number = ++last;
+    for (float& number : numbers.elements<float>()) number = counts_down ? --last : ++last;
     const std::string shape = editor.add_node(name + "_shape", "Shape", {name}).name;
     const std::string labels = editor.add_constant(name + "_labels", numbers);
     labelled[name] = editor.add_node(name + "_labelled", "Expand", {labels, shape}).name;
@@ -180,24 +185,30 @@ std::optional<std::vector<int64_t>> origins_in(const Tensor& labels) {
 }
 
 /// Runs the selections on the numbers of their channels, which serves for any way to spell a
-/// shuffle. Drops the groups where that gives no clear answer.
+/// shuffle. Drops the groups where that gives no clear answer, or another than the first count did.
 void trace_channels(std::vector<Group>& groups, const Network& network,
-                    std::span<const Layer> layers, const Feed& sample, const Workers& workers) {
+                    std::span<const Layer> layers, bool counts_down, const Feed& sample,
+                    const Workers& workers) {
   if (groups.empty()) return;
   std::vector<std::string> tensors;
   const std::string file = network.edited([&](GraphEditor& editor) {
     for (const Group& group : groups) {
-      std::ranges::copy(label_channels(group, layers, editor), std::back_inserter(tensors));
+      std::ranges::copy(label_channels(group, layers, counts_down, editor),
+                        std::back_inserter(tensors));
     }
   });
   const std::vector<Tensor> labels = workers.load(file, tensors)(sample);
   std::vector<Group> traced;
   for (size_t next = 0; Group & group : groups) {
+    const auto agree = [last = group.channels() - 1](int64_t up, int64_t down) {
+      return up == Group::kPadding || up + down == last;
+    };
     bool is_clear = true;
     for (Group::Reader& reader : group.readers) {
       const auto origins = origins_in(labels[next++]);
-      is_clear = is_clear && origins;
-      if (origins) reader.origins = *origins;
+      is_clear = is_clear && origins &&
+                 (!counts_down || std::ranges::equal(reader.origins, *origins, agree));
+      if (origins && !counts_down) reader.origins = *origins;
     }
     if (is_clear) traced.push_back(std::move(group));
   }
@@ -213,36 +224,26 @@ int64_t Group::channels() const {
 }
 
 std::vector<Group> find_groups(const Network& network, std::span<const Layer> layers,
-                               const Feed& sample, const Workers& workers) {
-  std::vector<Group> groups = Gatherer(network, layers).gather();
-  trace_channels(groups, network, layers, sample, workers);
+                               const std::vector<bool>& is_quantized, const Feed& sample,
+                               const Workers& workers) {
+  std::vector<Group> groups = Gatherer(network, layers, is_quantized).gather();
+  // A maximum across channels passes for the channel with the higher number.
+  for (const bool counts_down : {false, true}) {
+    trace_channels(groups, network, layers, counts_down, sample, workers);
+  }
   std::vector<bool> has_group(layers.size());
   for (const Group& group : groups) {
     for (const Group::Reader& reader : group.readers) has_group[reader.layer] = true;
   }
   std::vector<Group::Reader> others;
   for (size_t layer = 0; layer < layers.size(); ++layer) {
-    for (size_t slot = 0; !has_group[layer] && slot < layers[layer].operands.size(); ++slot) {
+    if (has_group[layer] || !is_quantized[layer]) continue;
+    for (size_t slot = 0; slot < layers[layer].operands.size(); ++slot) {
       others.push_back({layer, slot});
     }
   }
   add_direct_groups(others, layers, groups);
   return groups;
-}
-
-std::vector<Group> restrict_groups(std::span<const Group> groups, std::span<const Layer> layers,
-                                   const std::vector<bool>& is_quantized) {
-  std::vector<Group> restricted;
-  for (const Group& group : groups) {
-    std::vector<Group::Reader> readers = group.readers;
-    const auto is_float = [&](const Group::Reader& reader) { return !is_quantized[reader.layer]; };
-    if (std::erase_if(readers, is_float) == 0) {
-      restricted.push_back(group);
-    } else {
-      add_direct_groups(readers, layers, restricted);
-    }
-  }
-  return restricted;
 }
 
 }  // namespace dwell::quantizer

@@ -30,12 +30,9 @@ struct Group {
   int64_t channels() const;
 };
 
-/// The largest groups, for when all layers are in 8 bits.
+/// The largest groups for these of the layers. Selections that a float layer needs stay in float.
 std::vector<Group> find_groups(const Network& network, std::span<const Layer> layers,
-                               const Feed& sample, const Workers& workers);
-
-/// The groups for only some of the layers. Selections that a float layer needs go back to float.
-std::vector<Group> restrict_groups(std::span<const Group> groups, std::span<const Layer> layers,
-                                   const std::vector<bool>& is_quantized);
+                               const std::vector<bool>& is_quantized, const Feed& sample,
+                               const Workers& workers);
 
 }  // namespace dwell::quantizer

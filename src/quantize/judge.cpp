@@ -15,19 +15,42 @@ namespace {
 
 using Tensors = std::unordered_set<std::string_view>;
 
+bool only_rearranges(const onnx::NodeProto& node) {
+  return is_any(node,
+                {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze"});
+}
+
+/// Whether the tensor is cut or clamped out of a concatenation or of a sigmoid's scores.
+bool is_cut_from_parts(const Network& network, std::string_view tensor) {
+  const onnx::NodeProto* node = network.producer(tensor);
+  while (node != nullptr &&
+         (only_rearranges(*node) || is_any(*node, {"Clip", "Gather", "Relu", "Slice", "Split"}))) {
+    node = network.producer(node->inputs[0]);
+  }
+  return node != nullptr && is_any(*node, {"Concat", "Sigmoid"});
+}
+
+/// Such a constant would swell the spread that errors are measured by.
+bool adds_mask(const Network& network, const onnx::NodeProto& node) {
+  constexpr float kMasked = -1000;
+  return is_any(node, {"Add"}) && std::ranges::any_of(node.inputs, [&](std::string_view input) {
+           const std::optional<Tensor> constant = network.weights(input);
+           return constant && std::ranges::any_of(constant->elements<float>(),
+                                                  [](float offset) { return offset <= kMasked; });
+         });
+}
+
 /// What to judge in place of a tensor. Nothing if it can be judged itself.
 std::vector<std::string_view> tensors_behind(const Network& network, const Tensors& chosen,
                                              std::string_view tensor) {
   const onnx::NodeProto* node = network.producer(tensor);
   if (node == nullptr) return {};
-  if (chosen.contains(tensor) || !network.is_activation(tensor) || is_any(*node, {"Concat"})) {
+  if (chosen.contains(tensor) || !network.is_activation(tensor) || is_any(*node, {"Concat"}) ||
+      adds_mask(network, *node)) {
     return onnx::names_read_by(*node);
   }
-  const onnx::NodeProto* feeder = network.producer(input_of(*node, 0));
-  const bool cuts_scores =
-      is_any(*node, {"Slice", "Split"}) && feeder != nullptr && is_any(*feeder, {"Sigmoid"});
-  if (cuts_scores || is_any(*node, {"Cast", "Flatten", "Identity", "LogSoftmax", "Reshape",
-                                    "Sigmoid", "Softmax", "Squeeze", "Transpose", "Unsqueeze"})) {
+  if (only_rearranges(*node) || is_any(*node, {"LogSoftmax", "Softmax"}) ||
+      is_cut_from_parts(network, tensor)) {
     return {node->inputs[0]};
   }
   return {};

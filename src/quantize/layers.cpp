@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "base/errors.h"
@@ -39,6 +40,20 @@ bool holds_layers(const Network& network, const onnx::NodeProto& outer) {
     }
   }
   return false;
+}
+
+std::unordered_set<std::string_view> tensors_behind_outputs(const Network& network) {
+  std::unordered_set<std::string_view> needed;
+  for (const onnx::ValueInfoProto& output : network.proto().graph.outputs)
+    needed.insert(output.name);
+  for (const onnx::NodeProto& node : std::views::reverse(network.nodes())) {
+    if (std::ranges::none_of(node.outputs, [&](auto output) { return needed.contains(output); }))
+      continue;
+    for (const std::string_view input : onnx::names_read_by(node)) {
+      if (!input.empty()) needed.insert(input);
+    }
+  }
+  return needed;
 }
 
 bool reads_distribution(const Network& network, std::string_view tensor) {
@@ -118,14 +133,13 @@ Objection describe_product(const Network& network, const onnx::NodeProto& node, 
 Objection describe(const Network& network, const onnx::NodeProto& node, Layer& layer) {
   const std::string_view x = node.inputs[0];
   if (!network.varies(x)) return "its first input is a constant";
-  if (!network.is_float32(x)) return "it does not work in float32";
+  if (network.dtype(x) != DType::f32) return "it does not work in float32, which the export needs";
   if (network.shape(x) == nullptr) return "the rank of its input is not known";
   if (node.op_type == "MatMul" && network.varies(node.inputs[1])) {
     return describe_product(network, node, layer);
   }
   const std::optional<Tensor> weights = network.weights(node.inputs[1]);
   if (!weights || weights->size() == 0) return "its weights are not constants";
-  if (reads_distribution(network, x)) return "it takes the mean of a distribution, as for a box";
   layer.filters = Filters{.stored = *weights};
   const Objection objection = node.op_type.starts_with("Conv")
                                   ? describe_convolution(network, node, layer)
@@ -134,6 +148,9 @@ Objection describe(const Network& network, const onnx::NodeProto& node, Layer& l
   require(std::ranges::all_of(weights->elements<float>(), is_finite) &&
               std::ranges::all_of(layer.bias, is_finite),
           "node '", layer.name, "' (", node.op_type, ") has a NaN or an infinity in its weights");
+  if (objection.empty() && layer.filters->count() == 1 && reads_distribution(network, x)) {
+    return "it takes the mean of a distribution, as for a box";
+  }
   return objection;
 }
 
@@ -154,15 +171,17 @@ std::vector<float> Filters::row(int64_t filter) const {
 }
 
 Operand operand_of(const Network& network, std::string_view tensor, int axis, int64_t channels) {
-  // OpenVINO 2026 loses a factor for each channel that follows a convolution on one pixel, if the
-  // batch size is free.
   const Shape& shape = *network.shape(tensor);
-  const bool is_one_pixel = shape.size() > 2 && std::all_of(shape.begin() + 2, shape.end(),
-                                                            [](auto size) { return size == 1; });
+  const auto may_be_one = [](int64_t size) { return size == 1 || is_free(size); };
   const onnx::NodeProto* producer = network.producer(tensor);
   const bool is_pooled = producer == nullptr || producer->op_type.ends_with("Pool") ||
                          producer->op_type.starts_with("Reduce");
-  return {tensor, axis, channels, is_one_pixel && !is_pooled};
+  return {.tensor = tensor,
+          .axis = axis,
+          .channels = channels,
+          .has_free_channels = is_free(shape[axis]),
+          .may_be_unpooled_pixel = !is_pooled && axis == 1 && shape.size() > 2 &&
+                                   std::all_of(shape.begin() + 2, shape.end(), may_be_one)};
 }
 
 bool is_layer(const onnx::NodeProto& node) {
@@ -192,6 +211,7 @@ std::unordered_set<std::string_view> chosen_tensors(const Network& network) {
 
 Layers find_layers(const Network& network) {
   const std::unordered_set<std::string_view> chosen = chosen_tensors(network);
+  const std::unordered_set<std::string_view> needed = tensors_behind_outputs(network);
   Layers layers;
   for (size_t index = 0; index < network.nodes().size(); ++index) {
     const onnx::NodeProto& node = network.nodes()[index];
@@ -201,7 +221,8 @@ Layers find_layers(const Network& network) {
       objection = "its layers lie in a function, a branch or a loop";
     } else if (is_any(node, {"Attention", "DeformConv", "Einsum", "GRU", "LSTM", "RNN"})) {
       objection = "its operator has no form in 8 bits";
-    } else if (!is_layer(node) || !network.varies(node.outputs[0])) {
+    } else if (!is_layer(node) || !network.varies(node.outputs[0]) ||
+               !needed.contains(node.outputs[0])) {
       continue;
     } else if (chosen.contains(node.outputs[0])) {
       objection = "it follows a choice among candidates, where its error cannot be measured";

@@ -19,8 +19,10 @@ struct Operand {
   /// The axis that the weights run along. A product of activations has one range, and no axis.
   std::optional<int> axis;
   int64_t channels = 1;
-  /// Whether its channels must share their step.
-  bool needs_one_step = false;
+  /// Whether the file leaves their number open.
+  bool has_free_channels = false;
+  /// Whether it is an image that may be of one pixel, and does not come from a pool.
+  bool may_be_unpooled_pixel = false;
 };
 
 /// The operand whose channels lie along `axis`.

@@ -122,12 +122,12 @@ bool Network::is_activation(std::string_view tensor) const {
   return varies(tensor) && is_float(value(tensor)->dtype);
 }
 
-bool Network::is_float32(std::string_view tensor) const {
-  return value(tensor) != nullptr && value(tensor)->dtype == DType::f32;
+std::optional<DType> Network::dtype(std::string_view tensor) const {
+  return value(tensor) != nullptr ? std::optional(value(tensor)->dtype) : std::nullopt;
 }
 
 std::optional<Tensor> Network::weights(std::string_view tensor) const {
-  return is_float32(tensor) && !varies(tensor) ? folded(*value(tensor)) : std::nullopt;
+  return dtype(tensor) == DType::f32 && !varies(tensor) ? folded(*value(tensor)) : std::nullopt;
 }
 
 std::string Network::edited(const GraphEditor::Edit& edit) const {

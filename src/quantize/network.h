@@ -57,7 +57,8 @@ class Network {
   bool varies(std::string_view tensor) const;
   /// Whether it also holds floats.
   bool is_activation(std::string_view tensor) const;
-  bool is_float32(std::string_view tensor) const;
+  /// Nothing for a tensor of a body.
+  std::optional<DType> dtype(std::string_view tensor) const;
   /// The elements, if it is a float32 constant.
   std::optional<Tensor> weights(std::string_view tensor) const;
 

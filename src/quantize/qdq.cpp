@@ -81,17 +81,16 @@ void write_weights(GraphEditor& editor, const Layer& layer, const RoundedLayer& 
 }  // namespace
 
 QdqWriter::QdqWriter(const Network& network, std::span<const Layer> layers,
-                     std::vector<LayerStatistics> statistics, std::vector<Group> groups,
-                     const Workers& workers)
+                     std::vector<LayerStatistics> statistics, Feed sample, const Workers& workers)
     : network_(network),
       layers_(layers),
       statistics_(std::move(statistics)),
-      groups_(std::move(groups)),
+      sample_(std::move(sample)),
       workers_(workers),
       roundings_(layers.size()) {}
 
 std::string QdqWriter::write(const std::vector<bool>& is_quantized) {
-  const std::vector<Group> groups = restrict_groups(groups_, layers_, is_quantized);
+  const std::vector<Group> groups = find_groups(network_, layers_, is_quantized, sample_, workers_);
   std::vector<Ranges> ranges(groups.size());
   workers_.for_each(groups.size(), [&](size_t index) {
     ranges[index] = choose_ranges(groups[index], layers_, statistics_);

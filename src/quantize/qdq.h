@@ -18,8 +18,7 @@ namespace dwell::quantizer {
 class QdqWriter {
  public:
   QdqWriter(const Network& network, std::span<const Layer> layers,
-            std::vector<LayerStatistics> statistics, std::vector<Group> groups,
-            const Workers& workers);
+            std::vector<LayerStatistics> statistics, Feed sample, const Workers& workers);
 
   std::string write(const std::vector<bool>& is_quantized);
 
@@ -35,7 +34,7 @@ class QdqWriter {
   const Network& network_;
   std::span<const Layer> layers_;
   std::vector<LayerStatistics> statistics_;
-  std::vector<Group> groups_;
+  Feed sample_;
   const Workers& workers_;
   std::vector<Rounding> roundings_;
 };

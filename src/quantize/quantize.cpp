@@ -30,6 +30,9 @@ namespace {
 namespace fs = std::filesystem;
 using Stage = QuantizeProgress::Stage;
 
+/// Any less is within the noise of a measurement.
+constexpr double kLeastSpeedup = 1.05;
+
 Network open_float_model(const fs::path& path) {
   ModelFile file = open_model(path);
   if (const std::string format = declaration_of(file).format; format != "onnx") {
@@ -118,7 +121,8 @@ auto blame(const fs::path& source, const Work& work) try {
 QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::path& out,
                    const QuantizeOptions& options) {
   require<InputError>(options.max_error > 0, "the bound on the error must be positive");
-  require<InputError>(options.min_speedup >= 0, "the least speed-up must not be negative");
+  require<InputError>(options.min_speedup.value_or(0) >= 0,
+                      "the least speed-up must not be negative");
   require<InputError>(options.threads >= 0, "the number of threads must not be negative");
   const Workers workers(options);
   const Model original = load_keeping_files(path, workers.load_options());
@@ -133,8 +137,7 @@ QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::
       read_samples(samples, original, workers, [&](const Feed& feed) { calibrator.add(feed); });
   const Feed sample = split.set_aside.front();
   const Judge judge(network, source.file(), std::move(split.set_aside), workers);
-  QdqWriter writer(network, layers, std::move(calibrator).finish(),
-                   find_groups(network, layers, sample, workers), workers);
+  QdqWriter writer(network, layers, std::move(calibrator).finish(), sample, workers);
   const Choice choice = choose_layers(layers, writer, judge, options.max_error, workers);
 
   const auto [before, after] = race({original, workers.load(choice.file)}, sample, workers);
@@ -151,15 +154,17 @@ QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::
   for (const auto* list : {&choice.unsuited, &found.others}) {
     report.float_layers.insert(report.float_layers.end(), list->begin(), list->end());
   }
-  if (report.quantized_layers == 0 ||
-      (!choice.harmful.empty() && report.speedup() < options.min_speedup)) {
+  const double least = options.min_speedup.value_or(choice.harmful.empty() ? 0 : kLeastSpeedup);
+  if (report.quantized_layers == 0 || report.speedup() < least) {
     fail<UnsupportedError>(
         path.string(), ": an error of at most ", options.max_error, " leaves ",
         report.quantized_layers, " of ", layers.size(), " layers in 8 bits, and ",
         report.quantized_layers == 0
             ? "no gain in speed"
-            : text("no gain to speak of: ", std::setprecision(3), report.speedup(), "x the speed"),
-        ". Check that the samples are prepared as in training, or allow a larger error");
+            : text(std::setprecision(3), report.speedup(), "x the speed, which is under ", least),
+        choice.harmful.empty()
+            ? ""
+            : ". Check that the samples are prepared as in training, or allow a larger error");
   }
   workers.report(Stage::writing, 0, 0);
   std::error_code error;

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "graph/tensors.h"
+#include "ops/math/cast.h"
 #include "quantize/prepare.h"
 
 namespace dwell::quantizer {
@@ -40,9 +41,11 @@ constexpr auto kMoves = std::to_array<Move>({
     {"Upsample", 9, "scales", 1, Move::reals},
 });
 
-Tensor elements_of(const onnx::AttributeProto& attribute, Move::Kind kind) {
+/// A single number takes the type of the node's data.
+Tensor elements_of(const onnx::AttributeProto& attribute, Move::Kind kind, DType data) {
   if (kind == Move::integers) return make_tensor(attribute.integers);
-  return kind == Move::reals ? make_tensor(attribute.floats) : make_scalar(attribute.floats.at(0));
+  if (kind == Move::reals) return make_tensor(attribute.floats);
+  return cast(make_scalar(attribute.floats.empty() ? 0 : attribute.floats[0]), data);
 }
 
 class Raiser {
@@ -51,12 +54,13 @@ class Raiser {
       : network_(network), editor_(editor), opset_(network.proto().opset.value()) {}
 
   void raise(const onnx::NodeProto& old, EditedNode& node) {
+    const DType data = network_.dtype(input_of(old, 0)).value_or(DType::f32);
     for (const Move& move : kMoves) {
       const onnx::AttributeProto* attribute = find_attribute(old, move.attribute);
       if (move.type != old.op_type || opset_ >= move.since || attribute == nullptr) continue;
       node.remove_attribute(move.attribute);
       node.set_input(move.slot, editor_.add_constant(text(node.outputs[0], "_", move.attribute),
-                                                     elements_of(*attribute, move.kind)));
+                                                     elements_of(*attribute, move.kind, data)));
     }
     if (is_any(old, {"Softmax", "LogSoftmax", "Hardmax"})) raise_softmax(old, node);
     if (is_any(old, {"Upsample", "Resize"})) raise_resize(old, node);
@@ -93,7 +97,13 @@ class Raiser {
   void raise_resize(const onnx::NodeProto& old, EditedNode& node) {
     if (opset_ >= 11) {
       if (text_attribute(old, "coordinate_transformation_mode", "") == "tf_half_pixel_for_nn") {
-        refuse(old, "tf_half_pixel_for_nn");
+        if (text_attribute(old, "mode", "nearest") != "nearest" ||
+            text_attribute(old, "nearest_mode", "") != "floor") {
+          refuse(old, "tf_half_pixel_for_nn");
+        }
+        // That was half a pixel further on.
+        node.set_attribute("coordinate_transformation_mode", "half_pixel");
+        node.set_attribute("nearest_mode", "round_prefer_ceil");
       }
       // An unused input used to be an empty tensor.
       for (size_t slot = 1; slot < node.inputs.size(); ++slot) {

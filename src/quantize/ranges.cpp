@@ -58,6 +58,7 @@ class Chooser {
       : group_(group), layers_(layers), intervals_(group.channels()), gains_(group.channels()) {
     for (const Group::Reader& reader : group.readers) {
       const Extremes& extremes = statistics[reader.layer].extremes[reader.slot];
+      reads_one_pixel_ = reads_one_pixel_ || extremes.elements == extremes.samples;
       const Channels& gains = reader_gains_.emplace_back(channel_gains(layers[reader.layer]));
       for (size_t channel = 0; channel < reader.origins.size(); ++channel) {
         const int64_t origin = reader.origins[channel];
@@ -72,7 +73,11 @@ class Chooser {
   }
 
   Ranges choose() const {
-    const bool has_one_step = std::ranges::any_of(group_.sources, &Operand::needs_one_step);
+    // OpenVINO 2026 misapplies a factor for each channel to a free number of channels, and behind a
+    // convolution on one pixel if another size is free.
+    const bool has_one_step = std::ranges::any_of(group_.sources, [&](const Operand& source) {
+      return source.has_free_channels || (source.may_be_unpooled_pixel && reads_one_pixel_);
+    });
     const auto is_on_images = [&](const Group::Reader& reader) {
       return is_depthwise(reader) && layers_[reader.layer].filters->window.size() == 2;
     };
@@ -181,6 +186,7 @@ class Chooser {
   /// The greatest of any reader.
   Channels gains_;
   std::vector<Channels> reader_gains_;
+  bool reads_one_pixel_ = false;
 };
 
 }  // namespace

@@ -72,6 +72,10 @@ void check(const Feed& feed, const Model& model) {
   }
 }
 
+bool have_same_shapes(const Feed& a, const Feed& b) {
+  return std::ranges::equal(a, b, {}, &Tensor::shape, &Tensor::shape);
+}
+
 size_t fingerprint(const Feed& feed) {
   size_t hash = 0;
   for (const Tensor& input : feed) {
@@ -120,6 +124,7 @@ SampleSplit read_samples(const SampleReader& next, const Model& model, const Wor
   Reservoir reservoir;
   std::unordered_set<size_t> fingerprints;
   size_t images = 0;
+  Feed last;
   for (int64_t count = 0; const std::optional<Sample> sample = next(model);) {
     const std::string name = sample->name.empty() ? text("sample ", count) : sample->name;
     Feed whole;
@@ -129,7 +134,11 @@ SampleSplit read_samples(const SampleReader& next, const Model& model, const Wor
     const int64_t parts = batch_size(whole, model);
     for (int64_t part = 0; part < parts; ++part, ++images) {
       Feed feed = copy_part(whole, part, parts);
-      blame(name, [&] { check(feed, model); });
+      blame(name, [&] {
+        check(feed, model);
+        // Calibration runs only a part of the model, which may take sizes that the whole does not.
+        if (!have_same_shapes(std::exchange(last, feed), feed)) model(feed);
+      });
       if (!fingerprints.insert(fingerprint(feed)).second) continue;
       if (const std::optional<NamedFeed> spare = reservoir.offer({name, std::move(feed)})) {
         blame(spare->name, [&] { calibrate(spare->feed); });
@@ -145,10 +154,7 @@ SampleSplit read_samples(const SampleReader& next, const Model& model, const Wor
                      : different == 1    ? text("all ", images, " are identical")
                                          : text("the ", images, " are copies of ", different));
   }
-  for (NamedFeed& sample : reservoir.kept()) {
-    blame(sample.name, [&] { model(sample.feed); });
-    split.set_aside.push_back(std::move(sample.feed));
-  }
+  for (NamedFeed& sample : reservoir.kept()) split.set_aside.push_back(std::move(sample.feed));
   return split;
 }
 

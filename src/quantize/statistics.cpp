@@ -24,7 +24,11 @@ struct Planes {
   Planes(const Tensor& tensor, const Operand& operand)
       : values(tensor.elements<float>()),
         channels(operand.channels),
-        inner(operand.axis ? dense_pitches(tensor.shape())[*operand.axis] : std::ssize(values)) {}
+        inner(operand.axis ? dense_pitches(tensor.shape())[*operand.axis] : std::ssize(values)) {
+    require<InputError>(!operand.axis || tensor.shape()[*operand.axis] == channels, "the tensor '",
+                        operand.tensor, "' is ", to_string(tensor.shape()),
+                        ", but its layer takes ", channels, " channels");
+  }
 };
 
 void widen(Extremes& extremes, const Planes& x, const Layer& layer) {

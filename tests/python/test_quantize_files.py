@@ -75,6 +75,21 @@ OLD_FORMS = {
     "Upsample9": (9, lambda net, x: net.op("Upsample", x, [1, 1, 1.5, 2])),
     "Resize10": (10, lambda net, x: net.op("Resize", x, [1, 1, 0.75, 0.75])),
     "Resize11": (11, lambda net, x: net.op("Resize", x, np.zeros(0), np.zeros(0), [1, 8, 5, 20])),
+    "TensorFlowResize": (
+        11,
+        lambda net, x: net.op(
+            "Resize",
+            x,
+            np.zeros(0),
+            [1, 1, 2, 1.5],
+            coordinate_transformation_mode="tf_half_pixel_for_nn",
+            nearest_mode="floor",
+        ),
+    ),
+    "ClipOfHalves": (
+        10,
+        lambda net, x: net.op("Clip", net.op("Cast", x, to=TensorProto.FLOAT16), max=0.5),
+    ),
     "Scatter": (9, lambda net, x: net.op("Scatter", x, [[[[2]]]], [[[[9.0]]]], axis=3)),
     "BatchNormalization": (
         7,
@@ -183,6 +198,15 @@ def test_bad_samples_leave_the_old_result(source, samples, change, message):
     assert (out.read_text(), len(list(source.parent.iterdir()))) == ("old", 2)
 
 
+def test_a_size_that_only_the_last_layer_cannot_take(tmp_path):
+    net = Net()
+    proto = net.proto(net.linear(net.op("Flatten", net.conv("x", 8, 8)), 8 * SIDE * SIDE, 4))
+    proto.graph.input[0].type.tensor_type.shape.dim[3].dim_param = "width"
+    onnx.save(proto, source := tmp_path / "float.onnx")
+    with pytest.raises(dwell.InputError, match=r"sample 0: .*MatMul"):
+        file_for(source, [sample[..., 1:] for sample in net.samples()])
+
+
 def test_the_iterable_s_own_exception_passes(source, samples):
     def failing():
         yield from samples[:3]
@@ -289,6 +313,19 @@ def test_an_unreadable_photograph_is_reported_and_skipped_by_both_fronts(tmp_pat
         np.asarray(Image.open(path)) for path in sorted(folder.glob("*.png")) if path.stem != "05"
     ]
     assert file_for(tmp_path / "float.onnx", frames, std=255) == ours
+
+
+def test_folders_from_python(tmp_path, photos):
+    folder, (_, source, *_) = photos
+    with pytest.raises(dwell.InputError, match="must not replace a sample"):
+        dwell.quantize(source, folder, folder / "03.png", std=255)
+    with pytest.raises(dwell.InputError, match="holds no photograph"):
+        file_for(source, tmp_path, std=255)
+    Image.new("F", (4, 4)).save(folder / "floats.tif")
+    np.save(folder / "array.npy", np.zeros((3, SIDE, SIDE), np.float32))
+    with pytest.warns(UserWarning, match=r"floats\.tif: skipped"):
+        report = dwell.quantize(source, folder, tmp_path / "int8.onnx", std=255)
+    assert report.calibration_samples + report.checking_samples == 13
 
 
 def test_the_report_as_json(tmp_path, photos):

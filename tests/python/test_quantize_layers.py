@@ -115,6 +115,30 @@ def test_images_that_lie_side_by_side_are_rounded_behind_their_concatenation(tmp
     assert list(concat.input) == parts
 
 
+def test_a_maximum_across_channels_compares_real_values(tmp_path):
+    net = Net((1, 8, SIDE, SIDE))
+    x = net.conv("x", 8, 32, gains=np.tile([1, 0.3], 16).reshape(-1, 1, 1, 1))
+    pairs = net.op("Reshape", x, [1, 16, 2, -1])
+    x = net.op("MaxPool", pairs, kernel_shape=[2, 1])
+    quantized(tmp_path, net, net.conv(x, 16, 8), tolerance=0.03, max_error=1)
+
+
+@pytest.mark.parametrize("free", [(1,), (2, 3)], ids=["channels", "sides"])
+def test_free_sizes_that_openvino_stumbles_over(tmp_path, free):
+    net = Net()
+    x = net.conv("x", 8, 16, SIDE, gains=SPREAD[::2].reshape(-1, 1, 1, 1) ** 0.25, pads=[0] * 4)
+    proto = net.proto(net.conv(net.op("Relu", x), 16, 8))
+    for axis in free:
+        proto.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"size{axis}"
+    quantized(tmp_path, net, proto=proto, tolerance=0.1)
+
+
+def test_a_layer_that_reaches_no_output_is_left_alone(tmp_path):
+    net = Net()
+    net.conv("x", 8, 8)
+    assert quantized(tmp_path, net, net.conv("x", 8, 8)).report.quantized_layers == 1
+
+
 @pytest.mark.parametrize(
     ("axes", "options"),
     [
@@ -168,13 +192,13 @@ def test_attention(tmp_path, tokens, in_float):
     assert kinds(result).count("matmul_int8") == 2 - in_float
 
 
-def detector(net, score_gains=1.0):
+def detector(net):
     """Coordinates of hundreds beside scores, with each side as the mean of a distribution."""
     x = net.op("Relu", net.conv("x", 8, 16, 3))
     bins = net.op("Reshape", net.conv(x, 16, 32), [1, 4, 8, -1])
     odds = net.op("Softmax", net.op("Transpose", bins, perm=[0, 2, 1, 3]), axis=1)
     sides = net.op("Reshape", net.op("Conv", odds, np.arange(8.0).reshape(1, 8, 1, 1)), [1, 4, -1])
-    scores = net.op("Sigmoid", net.op("Reshape", net.conv(x, 16, 2, gains=score_gains), [1, 2, -1]))
+    scores = net.op("Sigmoid", net.op("Reshape", net.conv(x, 16, 2), [1, 2, -1]))
     return net.op("Concat", net.op("Add", net.op("Mul", sides, 32.0), 300.0), scores, axis=1)
 
 
@@ -189,6 +213,21 @@ def test_a_detector_keeps_its_boxes_in_float_and_its_scores_exact_enough(tmp_pat
     # Of the output as a whole, it would be a hundred times less.
     assert result.report.outputs[0].error > 0.005
     assert result.report.outputs[0].agreement is None
+
+
+LAST_STEPS = {
+    "slice": lambda net: net.op("Slice", detector(net), [0], [99], [2]),
+    "clip": lambda net: net.op("Clip", detector(net), 0.0, 640.0),
+    "mask": lambda net: net.op(
+        "Softmax", net.op("Add", net.conv("x", 8, 8), np.tile([0, -1e4], SIDE // 2))
+    ),
+}
+
+
+@pytest.mark.parametrize("step", LAST_STEPS)
+def test_large_numbers_in_an_output_do_not_hide_its_error(tmp_path, step):
+    net = Net((1, 8, SIDE, SIDE))
+    assert quantized(tmp_path, net, LAST_STEPS[step](net)).report.outputs[0].error > 0.005
 
 
 def test_a_choice_among_candidates_is_judged_by_what_it_chooses_from(tmp_path):
@@ -250,6 +289,11 @@ def test_it_fails_if_the_bound_leaves_no_gain(tmp_path):
     with pytest.raises(dwell.UnsupportedError, match="leaves 0 of 1 layers in 8 bits, and no gain"):
         dwell.quantize(tmp_path / "float.onnx", net.samples(), tmp_path / "int8.onnx")
     assert not (tmp_path / "int8.onnx").exists()
+
+
+def test_it_fails_below_a_gain_that_the_caller_asks_for(tmp_path):
+    with pytest.raises(dwell.UnsupportedError, match="x the speed, which is under inf"):
+        quantized(tmp_path, *classifier(), min_speedup=np.inf)
 
 
 def test_the_most_harmful_layer_stays_in_float(tmp_path):

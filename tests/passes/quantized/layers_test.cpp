@@ -107,7 +107,7 @@ TEST(IntegerConv, SaysWhyItStaysInFloat) {
               HasSubstr("not per output channel"));
   EXPECT_THAT(
       note_of([](auto& b, Value* x) { return b.quantize(b.pointwise(b.relu(x), 4), 1, 0); }),
-      HasSubstr("input is not quantized"));
+      HasSubstr("leaves its input in float"));
 }
 
 TEST(IntegerConv, SurvivesSharedConversionsAndFloatOutputs) {
