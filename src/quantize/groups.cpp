@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/errors.h"
 #include "graph/tensors.h"
 
 namespace dwell::quantizer {
@@ -163,7 +164,7 @@ std::vector<std::string> label_channels(const Group& group, std::span<const Laye
     // Each reader gets a tensor of its own, so that its layer need not run.
     std::string& input = editor.node(layers[reader.layer].node).inputs[0];
     relabel(input);
-    input = editor.add_node(input + "_read", "Identity", {input}).name;
+    input = editor.add_node(text(input, "_read"), "Identity", {input}).name;
     tensors.push_back(input);
   }
   return tensors;
