@@ -30,7 +30,7 @@ GPUS ?= cuda opencl
 SWEEP ?= build/sweep
 BIN := $(abspath $(VENV))/bin
 
-BUILD_PACKAGES := ccache cmake fonts-dejavu-core g++ libcli11-dev libexif-dev libflatbuffers-dev \
+BUILD_PACKAGES := ccache cmake fonts-dejavu-core g++ libcli11-dev libflatbuffers-dev \
 	flatbuffers-compiler libjpeg-dev libminizip-dev libpng-dev libprotozero-dev libpugixml-dev \
 	libstb-dev libtiff-dev libwebp-dev libyaml-dev ninja-build nlohmann-json3-dev opencl-headers \
 	pkgconf python3-dev python3-venv

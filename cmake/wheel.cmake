@@ -32,12 +32,10 @@ if(NOT DWELL_BUILD_CLI)
   return()
 endif()
 
-ship_license(LGPL-2.1 /usr/share/common-licenses/LGPL-2.1)
 ship_license(CLI11 /usr/share/doc/libcli11-dev/copyright)
 ship_license(DejaVu /usr/share/doc/fonts-dejavu-core/copyright)
 ship_license(LERC /usr/share/doc/liblerc-dev/copyright)
 ship_license(libdeflate /usr/share/doc/libdeflate-dev/copyright)
-ship_license(libexif /usr/share/doc/libexif-dev/copyright)
 ship_license(libjpeg-turbo /usr/share/doc/libjpeg-dev/copyright)
 ship_license(liblzma /usr/share/doc/liblzma-dev/copyright)
 ship_license(libpng /usr/share/doc/libpng-dev/copyright)
@@ -48,8 +46,7 @@ ship_license(stb /usr/share/doc/libstb-dev/copyright)
 ship_license(zstd /usr/share/doc/libzstd-dev/copyright)
 
 # The program lands in an environment's bin, and the libraries that it needs in its lib/dwell.
-# They stay shared, so that they can be replaced, as libexif's licence asks. Unlike the newer
-# RUNPATH, an RPATH also serves the libraries' own needs.
+# Unlike the newer RUNPATH, an RPATH also serves the libraries' own needs.
 set_target_properties(dwell_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib/dwell)
 target_link_options(dwell_cli PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS dwell_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})

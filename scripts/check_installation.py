@@ -40,7 +40,7 @@ def check_contents() -> None:
 def check_licenses() -> None:
     libraries = re.findall(r"^  ([\w-]+)", (PACKAGE / "NOTICE").read_text(), re.MULTILINE)
     assert libraries
-    for name in (*libraries, "Apache-2.0", "LGPL-2.1"):
+    for name in (*libraries, "Apache-2.0"):
         assert "copyright" in (PACKAGE / "licenses" / name).read_text().lower(), name
 
 

@@ -1,19 +1,16 @@
 #include "data/image.h"
 
-#include <libexif/exif-data.h>
-
 #include <algorithm>
 #include <array>
 #include <memory>
 
+#include "data/exif.h"
 #include "vision/framing.h"
 
 namespace dwell::cli {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr int kUpright = 1;
 
 bool is_tiff(std::string_view bytes) {
   // The second pair is BigTIFF's.
@@ -30,17 +27,6 @@ std::optional<Image> decode_image(std::string_view bytes) {
   if (bytes.starts_with("BM")) return decode_bmp(bytes);
   if (is_tiff(bytes)) return decode_tiff(bytes);
   return std::nullopt;
-}
-
-int exif_orientation(std::string_view exif) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
-      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(exif.data()),
-                              static_cast<unsigned>(exif.size())),
-      exif_data_unref);
-  if (!data) return kUpright;
-  const ExifEntry* entry = exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
-  if (entry == nullptr || entry->format != EXIF_FORMAT_SHORT || entry->size < 2) return kUpright;
-  return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
 }
 
 Image::Image(int64_t columns, int64_t rows) : width(columns), height(rows) {

@@ -35,10 +35,7 @@ Image decode_tiff(std::string_view bytes);
 
 std::string encode_png(const Image& image);
 
-/// How a block of EXIF data starts.
-inline constexpr std::string_view kExifHeader("Exif\0\0", 6);
-/// The orientation tag of a block of EXIF data, or that of an upright photo if it has none.
-int exif_orientation(std::string_view exif);
+/// `orientation` is the value of that tag in EXIF and TIFF.
 Image turn_upright(Image image, int orientation);
 
 }  // namespace dwell::cli

@@ -11,6 +11,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "data/exif.h"
 #include "data/image.h"
 #include "dwell/error.h"
 

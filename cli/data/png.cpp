@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "data/exif.h"
 #include "data/image.h"
 #include "dwell/error.h"
 

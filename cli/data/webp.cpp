@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "data/exif.h"
 #include "data/image.h"
 #include "dwell/error.h"
 

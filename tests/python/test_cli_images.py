@@ -181,6 +181,51 @@ def test_i2_orientation(tmp_path, suffix, orientation):
     assert_array_equal(decoded(path), by_pillow(path))
 
 
+BYTE, ASCII, SHORT, LONG, SBYTE, SSHORT, SLONG = 1, 2, 3, 4, 6, 8, 9
+TURN = (ORIENTATION, SHORT, 1, "H", 6)
+LOST_MAKER = (0x010F, ASCII, 99, "I", 2**32 - 9)
+
+
+def exif_block(order, entries, count=None, gap=0, tail=()):
+    """An entry is a tag, a type, a count, and its value's format and value. `tail` has shorts."""
+    parts = [b"Exif\0\0", b"II" if order == "<" else b"MM", struct.pack(f"{order}HI", 42, 8 + gap)]
+    parts += [bytes(gap), struct.pack(f"{order}H", len(entries) if count is None else count)]
+    for *head, form, value in entries:
+        parts.append(struct.pack(f"{order}HHI{form}", *head, value).ljust(12, b"\0"))
+    return b"".join([*parts, struct.pack(f"{order}{len(tail)}H", *tail)])
+
+
+TURNED = {
+    "no link to a next directory": {"entries": [TURN]},
+    "fewer entries than counted": {"entries": [TURN], "count": 65535, "tail": [1, 2]},
+    "a directory at an odd place": {"entries": [TURN], "gap": 3},
+    "a lost value before it": {"entries": [LOST_MAKER, TURN]},
+    "a directory that holds itself": {"entries": [(0x8769, LONG, 1, "I", 8), TURN]},
+    "an unknown type before it": {"entries": [(0x0110, 99, 1, "I", 0), TURN]},
+    "a second tag": {"entries": [TURN, (ORIENTATION, SHORT, 1, "H", 3)]},
+    "an empty first tag": {"entries": [(ORIENTATION, SHORT, 0, "H", 3), TURN]},
+    "two values": {"entries": [(ORIENTATION, SHORT, 2, "H", 6)]},
+    "values elsewhere": {"entries": [(ORIENTATION, SHORT, 3, "I", 22)], "tail": [6, 1, 1]},
+    **{
+        f"type {kind}": {"entries": [(ORIENTATION, kind, 1, form, 6)]}
+        for kind, form in {BYTE: "B", SBYTE: "b", SSHORT: "h", LONG: "I", SLONG: "i"}.items()
+    },
+}
+UNTURNED = {
+    "an uncounted tag": {"entries": [LOST_MAKER, TURN], "count": 1},
+    "a tag of text": {"entries": [(ORIENTATION, ASCII, 1, "B", 6)]},
+    "values past the end": {"entries": [(ORIENTATION, SHORT, 3, "I", 22)], "tail": [6]},
+}
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("oddity", TURNED | UNTURNED)
+def test_orientation_in_odd_exif_data(tmp_path, order, oddity):
+    path = tmp_path / "photo.png"
+    noise().save(path, exif=exif_block(order, **(TURNED | UNTURNED)[oddity]))
+    assert_array_equal(decoded(path), np.rot90(noise(), -1 if oddity in TURNED else 0))
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [
