@@ -34,6 +34,7 @@ add_subdirectory(src)
 
 if(NOT SKBUILD)
   include(cmake/package.cmake)
+  install(FILES LICENSE TYPE DOC)
 endif()
 if(DWELL_BUILD_CLI)
   add_subdirectory(cli)

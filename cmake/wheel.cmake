@@ -11,7 +11,7 @@ function(ship_license name file)
 endfunction()
 
 # Debian's notices hold the short licences in full, and refer to the long ones.
-ship_license(Apache-2.0 /usr/share/common-licenses/Apache-2.0)
+ship_license(Apache-2.0 ${PROJECT_SOURCE_DIR}/LICENSE)
 ship_license(FlatBuffers /usr/share/doc/libflatbuffers-dev/copyright)
 ship_license(libyaml /usr/share/doc/libyaml-dev/copyright)
 ship_license(minizip /usr/share/doc/libminizip-dev/copyright)

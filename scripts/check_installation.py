@@ -38,6 +38,9 @@ def check_contents() -> None:
 
 
 def check_licenses() -> None:
+    package = importlib.metadata.distribution("dwell-nn")
+    assert package.metadata["License-Expression"] == "Apache-2.0"
+    assert "Apache License" in (package.read_text("licenses/LICENSE") or "")
     libraries = re.findall(r"^  ([\w-]+)", (PACKAGE / "NOTICE").read_text(), re.MULTILINE)
     assert libraries
     for name in (*libraries, "Apache-2.0"):
