@@ -34,6 +34,7 @@ add_subdirectory(src)
 
 if(NOT SKBUILD)
   include(cmake/package.cmake)
+  add_subdirectory(c)
   install(FILES LICENSE TYPE DOC)
 endif()
 if(DWELL_BUILD_CLI)

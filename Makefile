@@ -35,11 +35,11 @@ BUILD_PACKAGES := ccache cmake fonts-dejavu-core g++ libcli11-dev libflatbuffers
 	libstb-dev libtiff-dev libwebp-dev libyaml-dev ninja-build nlohmann-json3-dev opencl-headers \
 	pkgconf python3-dev python3-venv
 TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 libgmock-dev \
-	libgtest-dev ocl-icd-libopencl1 oclgrind pocl-opencl-icd
+	libgtest-dev ocl-icd-libopencl1 oclgrind pocl-opencl-icd rustc
 FUZZ_PACKAGES := libclang-rt-22-dev llvm-22
 ARM_PACKAGES := g++-aarch64-linux-gnu googletest llvm-19 qemu-user
 
-CPP_SOURCES = $(shell find cli examples include python src tests -name '*.cpp' -o -name '*.h')
+CPP_SOURCES = $(shell find c cli examples include python src tests -name '*.cpp' -o -name '*.[ch]')
 WITH_PYTHON := -DDWELL_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
 
 # The C++ tests take NVRTC from the Python package.
@@ -134,7 +134,7 @@ test-gpu: dev
 
 dev: $(VENV)/test.installed | build-packages test-packages
 	cmake --preset dev $(WITH_PYTHON)
-	cmake --build --preset dev --target dwell_cli dwell_python dwell_shared test_concurrency \
+	cmake --build --preset dev --target dwell_cli dwell_python dwell_c test_concurrency \
 	  test_gpu test_runtime
 
 # What a sanitizer cannot run in full: forks, the size of the process, mapped memory, and the slow

@@ -26,7 +26,11 @@ install(DIRECTORY include/dwell TYPE INCLUDE)
 install(EXPORT dwell NAMESPACE dwell:: FILE dwell-config.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/dwell-config-version.cmake DESTINATION ${package_folder})
 
-file(RELATIVE_PATH pkgconfig_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
-     ${CMAKE_INSTALL_FULL_INCLUDEDIR})
-configure_file(cmake/dwell.pc.in dwell.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/dwell.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+function(install_pkg_config package library remark)
+  file(RELATIVE_PATH pkgconfig_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+       ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  set(file ${PROJECT_BINARY_DIR}/${package}.pc)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/dwell.pc.in ${file} @ONLY)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+install_pkg_config(dwell dwell "Its headers need C++20")

@@ -21,7 +21,7 @@ RANKS = {
     "quantize": 10,
     "vision": 10,
 }
-FRONTS = ("cli", "python")
+FRONTS = ("c", "cli", "python")
 # All that they may include from src.
 FOR_FRONTS = ("inspect/", "vision/")
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)')

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SOURCE_FOLDERS = [ROOT / folder for folder in ("cli", "python", "src", "tests")]
+SOURCE_FOLDERS = [ROOT / folder for folder in ("c", "cli", "python", "src", "tests")]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from local_ray import private_environment
 from snippets import PAGES, ROOT, Page, furnish, run_python, without_cuda
 
 # A block without a language is a synopsis. One in `text` or `json` shows output.
-LANGUAGES = {"python", "sh", "cpp", "cmake", "", "text", "json"}
+LANGUAGES = {"python", "sh", "c", "cpp", "cmake", "", "text", "json"}
 FLAG = r"(?<![\w-])--[a-z][\w-]*"
 
 
@@ -103,8 +103,8 @@ def test_commands(page, folder):
         "PYTHONPATH": str(BUILD / "python"),
     }
     for line in "".join(page.code("sh")).replace("\\\n", "").splitlines():
-        # test_cpp runs the compiler.
-        if line.startswith("c++ ") and page.code("cpp"):
+        # test_compiled runs the compiler.
+        if line.startswith(("cc ", "c++ ")) and (page.code("c") or page.code("cpp")):
             continue
         if shlex.split(line, comments=True) and not check_without_running(line):
             assert re.match(r"(\w+=\S+ )*(dwell|python) ", line), (
@@ -120,19 +120,21 @@ def test_synopses(page):
         check_synopsis(command)
 
 
-@pages_with("cpp", "cmake")
-def test_cpp(page, folder):
+@pages_with("c", "cpp", "cmake")
+def test_compiled(page, folder):
     """The page's blocks are the body of one `main`, built in each way that the page shows."""
-    lines = "".join(page.code("cpp")).splitlines(keepends=True)
+    language, header, compiler = (
+        ("c", "c.h", "cc ") if page.code("c") else ("cpp", "dwell.h", "c++ ")
+    )
+    lines = "".join(page.code(language)).splitlines(keepends=True)
     includes = "".join(line for line in lines if line.startswith("#include"))
     body = "".join(line for line in lines if not line.startswith("#include"))
-    Path("app.cpp").write_text(f"#include <dwell/dwell.h>\n{includes}int main() {{\n{body}}}\n")
+    source = Path(f"app.{language}")
+    source.write_text(f"#include <dwell/{header}>\n{includes}int main() {{\n{body}}}\n")
 
-    builds = [line for line in "".join(page.code("sh")).splitlines() if line.startswith("c++ ")]
+    builds = [line for line in "".join(page.code("sh")).splitlines() if line.startswith(compiler)]
     if cmake := "".join(page.code("cmake")):
-        start = (
-            "cmake_minimum_required(VERSION 3.24)\nproject(app CXX)\nadd_executable(app app.cpp)"
-        )
+        start = f"cmake_minimum_required(VERSION 3.24)\nproject(app)\nadd_executable(app {source})"
         Path("CMakeLists.txt").write_text(f"{start}\n{cmake}")
         builds.append("cmake -GNinja -B build . && cmake --build build && mv build/app .")
     shell(shlex.join(["cmake", "--install", str(BUILD), "--prefix", "prefix"]))

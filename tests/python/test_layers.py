@@ -23,6 +23,7 @@ SCRIPT = Path(__file__).parents[2] / "scripts/check_layers.py"
         ("src/formats/a.cpp", '"formats/builder.h"', '"formats/onnx/proto.h"'),
         ("include/dwell/a.h", '"dwell/tensor.h"', '"graph/shape.h"'),
         ("cli/data/a.cpp", '"vision/framing.h"', '"ops/math/cast.h"'),
+        ("c/a.cpp", '"dwell/task.h"', '"runtime/run.h"'),
         ("cli/a.cpp", '"inspect/trace.h"', '"base/errors.h"'),
         ("src/runtime/a.cpp", '"plan/plan.h"', '"inspect/probe.h"'),
         ("python/src/a.cpp", '"dwell/model.h"', '"runtime/engine.h"'),
