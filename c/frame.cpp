@@ -25,8 +25,7 @@ const PackedForm& packed_form(const std::string& name) {
   return *found;
 }
 
-/// The engine has tighter limits. This one keeps the products of sizes and strides from
-/// overflowing.
+/// The engine has tighter limits. This one keeps a size times a stride from overflowing.
 int64_t within(int64_t least, int64_t value, const char* name) {
   if (value < least || value > INT32_MAX) {
     refuse(name, "is " + std::to_string(value) + ", but must be from " + std::to_string(least) +

@@ -1,6 +1,7 @@
 // Runs a detector on each NV12 frame of standard input, and prints the objects that it finds.
 #include <dwell/c.h>
 
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -46,6 +47,10 @@ int main(int argc, char** argv) {
   // A frame is a view, so one serves for all that the buffer holds in turn.
   const size_t bytes = (size_t)width * (size_t)height * 3 / 2;
   void* pixels = malloc(bytes);
+  if (pixels == NULL) {
+    perror("a frame");
+    return 1;
+  }
   dwell_frame* frame;
   check(
       dwell_frame_borrow_yuv(pixels, bytes, "nv12", height, width, 0, "bt709", "limited", &frame));
