@@ -207,7 +207,7 @@ TURNED = {
     "two values": {"entries": [(ORIENTATION, SHORT, 2, "H", 6)]},
     "values elsewhere": {"entries": [(ORIENTATION, SHORT, 3, "I", 22)], "tail": [6, 1, 1]},
     **{
-        f"type {kind}": {"entries": [(ORIENTATION, kind, 1, form, 6)]}
+        f"type {kind}": {"entries": [(ORIENTATION, kind, 1, form, 6)], "tail": [0, 0]}
         for kind, form in {BYTE: "B", SBYTE: "b", SSHORT: "h", LONG: "I", SLONG: "i"}.items()
     },
 }
