@@ -34,6 +34,8 @@ add_subdirectory(src)
 
 if(NOT SKBUILD)
   include(cmake/package.cmake)
+  add_subdirectory(c)
+  install(FILES LICENSE TYPE DOC)
 endif()
 if(DWELL_BUILD_CLI)
   add_subdirectory(cli)
