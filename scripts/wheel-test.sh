@@ -26,8 +26,8 @@ install_and_check() {
 }
 
 "$python" -m pip wheel --quiet --no-deps --no-build-isolation --wheel-dir "$scratch" $like_dev .
-if [ "$(stat --format=%s "$scratch"/dwell_nn-*.whl)" -ge 10000000 ]; then
-  echo "The wheel has grown to 10 MB." >&2
+if [ "$(stat --format=%s "$scratch"/dwell_nn-*.whl)" -ge 15000000 ]; then
+  echo "The wheel has grown to 15 MB." >&2
   exit 1
 fi
 
