@@ -8,6 +8,7 @@ A frame is dropped if its stream's next one comes before its turn, or if it miss
 """
 
 import json
+import signal
 import sys
 import threading
 import time
@@ -20,6 +21,9 @@ import dwell
 HEIGHT, WIDTH, DEADLINE = 1080, 1920, 0.2
 MEAN, STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
+# Python would wait for the threads, which wait for their cameras.
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 detect = dwell.Task(dwell.load(sys.argv[1], threads=1), max_boxes=16)
 classify = dwell.Task(dwell.load(sys.argv[2], threads=1), mean=MEAN, std=STD, top=1)
 workers = ThreadPoolExecutor(len(sched_getaffinity(0)))
@@ -39,30 +43,37 @@ def answer(stream: str) -> None:
     try:
         boxes = detect(frame, timeout=deadline - time.monotonic()).boxes
         kinds = classify(frame, regions=boxes, timeout=deadline - time.monotonic())
+        objects = [
+            {"label": box.label, "corners": box.corners, "kind": kind.top[0].index}
+            for box, kind in zip(boxes, kinds, strict=True)
+        ]
+        report(stream, number, objects=objects)
     except dwell.CancelledError:
-        return report(stream, number, dropped="late")
-    except dwell.Error as error:
-        return report(stream, number, error=str(error))
-    objects = [
-        {"label": box.label, "corners": box.corners, "kind": kind.top[0].index}
-        for box, kind in zip(boxes, kinds, strict=True)
-    ]
-    return report(stream, number, objects=objects)
+        report(stream, number, dropped="late")
+    except Exception as error:  # Its future would keep it, unseen.
+        report(stream, number, error=repr(error))
 
 
-def watch(stream: str) -> None:
-    with Path(stream).open("rb") as camera:
-        for number, data in enumerate(iter(lambda: camera.read(HEIGHT * WIDTH * 3 // 2), b"")):
-            frame = dwell.Frame(
-                data, "nv12", height=HEIGHT, width=WIDTH, matrix="bt709", range="limited"
-            )
-            with lock:
-                if stream in waiting:
-                    report(stream, waiting[stream][0], dropped="overtaken")
-                else:
-                    workers.submit(answer, stream)
-                waiting[stream] = number, time.monotonic() + DEADLINE, frame
+def watch(stream: str) -> bool:
+    number = 0
+    try:
+        with Path(stream).open("rb") as camera:
+            while data := camera.read(HEIGHT * WIDTH * 3 // 2):
+                frame = dwell.Frame(
+                    data, "nv12", height=HEIGHT, width=WIDTH, matrix="bt709", range="limited"
+                )
+                with lock:
+                    if stream in waiting:
+                        report(stream, waiting[stream][0], dropped="overtaken")
+                    else:
+                        workers.submit(answer, stream)
+                    waiting[stream] = number, time.monotonic() + DEADLINE, frame
+                number += 1
+    except Exception as error:
+        report(stream, number, error=repr(error))
+        return False
+    return True
 
 
 with workers, ThreadPoolExecutor(len(sys.argv[3:])) as readers:
-    list(readers.map(watch, sys.argv[3:]))
+    sys.exit(not all(list(readers.map(watch, sys.argv[3:]))))

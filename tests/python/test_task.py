@@ -1,6 +1,11 @@
 """`dwell.Task` from frames and regions to answers, and the service that is built on it."""
 
+import json
+import os
 import pickle
+import signal
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -130,7 +135,7 @@ def test_other_inputs_are_given_once_and_pickle_with_the_task():
 
 
 def test_threads_share_a_task():
-    task = dwell.Task(colour_model("n"), std=1)
+    task = dwell.Task(colour_model("n"), "classes", std=1)
     colours = noise(64, 3)
     with ThreadPoolExecutor(4) as pool:
         answers = [*pool.map(task, (np.tile(colour, (99, 99, 1)) for colour in colours))]
@@ -138,7 +143,7 @@ def test_threads_share_a_task():
 
 
 def test_a_deadline_that_has_passed_cancels_the_call():
-    task = dwell.Task(colour_model("n"), std=1)
+    task = dwell.Task(colour_model("n"), "classes", std=1)
     for timeout in 0, -1:
         with pytest.raises(dwell.CancelledError):
             task(FRAME, regions=[(0, 0, 9, 9)], timeout=timeout)
@@ -165,15 +170,39 @@ def test_bad_options_are_refused_at_once(options, message):
         dwell.Task(colour_model(1), **{"std": 1} | options)
 
 
-def test_the_service_accounts_for_every_frame_in_flat_memory(tmp_path):
+@pytest.fixture
+def service_models(tmp_path):
+    detector, classifier = tmp_path / "detector.onnx", tmp_path / "classifier.onnx"
+    detector.write_bytes(constant_model(scene().v8(), description("detect")))
+    classifier.write_bytes(colour_model("n")._files()[1])
+    return [detector, classifier]
+
+
+def test_the_service_reports_bad_streams_while_another_lives(tmp_path, service_models):
+    from bench.soak import SERVICE
+
+    os.mkfifo(tmp_path / "live")
+    (tmp_path / "cut").write_bytes(bytes(1000))
+    streams = [tmp_path / name for name in ("live", "cut", "absent")]
+    command = [sys.executable, SERVICE, *service_models, *streams]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as service:
+        try:
+            lines = [json.loads(service.stdout.readline()) for _ in range(2)]
+            service.send_signal(signal.SIGINT)
+            assert service.wait(timeout=120) == -signal.SIGINT
+        finally:
+            service.kill()
+    errors = {line["stream"]: line["error"] for line in lines}
+    assert "1000" in errors[str(streams[1])]
+    assert "No such file" in errors[str(streams[2])]
+
+
+def test_the_service_accounts_for_every_frame_in_flat_memory(service_models):
     """`make soak` does this for ten minutes, with real models."""
     from bench.soak import MOST_GROWTH_MB, SERVICE, STREAMS, soak
 
     assert len(SERVICE.read_text().splitlines()) < 80
-    detector, classifier = tmp_path / "detector.onnx", tmp_path / "classifier.onnx"
-    detector.write_bytes(constant_model(scene().v8(), description("detect")))
-    classifier.write_bytes(colour_model("n")._files()[1])
-    result = soak([detector, classifier], [bytes(1920 * 1620)], rounds=60, period=0)
+    result = soak(service_models, [bytes(1920 * 1620)], rounds=60, period=0)
     frames = sorted((line["stream"][-1], line["frame"]) for line in result.lines)
     assert frames == [(str(stream), number) for stream in range(STREAMS) for number in range(60)]
     assert all("dropped" in line or len(line["objects"]) == 6 for line in result.lines)
