@@ -33,7 +33,8 @@ class Frame:
     """Pixels and their form. It is a view, unless it is YUV in one array that is not contiguous.
 
     Args:
-        data: For "grey", "rgb" and "bgr", an array of [height, width] or [height, width, channels].
+        data: For "grey", "rgb" and "bgr", an array of [height, width] or [height, width, channels],
+            a Pillow image or a flat buffer.
             For YUV, a buffer with the whole frame, or a tuple of its planes in the form's order.
             An array of rows shows the frame's size: NV12 is [height * 3 / 2, width], and YUYV is
             [height, width, 2].
@@ -58,9 +59,11 @@ class Frame:
         colours = (str(matrix or ""), str(range or ""))
         sizes = [_size(each) for each in (height, width, row_stride)]
         if form in ("grey", "rgb", "bgr"):
-            if any(colours) or any(sizes):
+            array = _bytes_of(data)
+            if any(colours) or (any(sizes) and array.ndim > 1):
                 raise _core.InputError(f"a frame in {form} takes no option: its array says all")
-            self._view = _from_channels(_bytes_of(data), form)
+            rows = _rows_of_buffer(array, form, *sizes) if array.ndim == 1 else array
+            self._view = _from_channels(rows, form)
         elif form not in _ROWS:
             raise _core.InputError(
                 f"unknown form {form!r}; expected grey, rgb, bgr, {', '.join(_ROWS)}"
@@ -126,10 +129,27 @@ def _size(size: int | None) -> int:
 
 
 def _bytes_of(data: Any) -> NDArray[np.uint8]:
+    if is_pillow_image(data):
+        data = _from_pillow(data)
     array = np.frombuffer(data, np.uint8) if isinstance(data, bytes) else np.asarray(data)
     if array.dtype != np.uint8 or array.size == 0 or array.ndim == 0:
         raise _core.InputError(f"a frame holds uint8, not {array.dtype} {list(array.shape)}")
     return array
+
+
+def _rows_of_buffer(
+    buffer: NDArray[np.uint8], form: str, height: int, width: int, row_stride: int
+) -> NDArray[np.uint8]:
+    if not (height and width):
+        raise _core.InputError(f"a flat buffer in {form} needs its height and width")
+    channels = 1 if form == "grey" else 3
+    row_stride = row_stride or width * channels
+    if row_stride < width * channels or buffer.size != height * row_stride:
+        raise _core.InputError(
+            f"{buffer.size} bytes are no frame in {form} of {width}x{height} pixels,"
+            f" with rows of {row_stride} bytes"
+        )
+    return buffer.reshape(height, -1)[:, : width * channels].reshape(height, width, channels)
 
 
 def _from_channels(array: NDArray[np.uint8], form: str) -> _core.Frame:

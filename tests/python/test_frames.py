@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from onnx import helper
+from PIL import Image
 
 import dwell
 from fronts import model_bytes
@@ -239,3 +240,23 @@ def test_an_input_does_not_keep_its_model_alive():
     finally:
         gc.enable()
     assert dwell.preprocess(noise(40, 40, 3), info).shape == (1, 3, 40, 40)
+
+
+def test_a_flat_buffer_of_rgb_or_grey_takes_its_size():
+    pixels = noise(5, 7, 3)
+    size = {"height": 5, "width": 7}
+    assert_array_equal(as_rgb(dwell.Frame(pixels.tobytes(), "rgb", **size)), pixels)
+    padded = np.pad(pixels.reshape(5, -1), [(0, 0), (0, 4)]).tobytes()
+    assert_array_equal(as_rgb(dwell.Frame(padded, "bgr", row_stride=25, **size)), pixels[..., ::-1])
+    grey = dwell.Frame(pixels[..., 0].tobytes(), "grey", **size)
+    assert_array_equal(as_rgb(grey), pixels[..., [0, 0, 0]])
+    with pytest.raises(dwell.InputError, match="125 bytes are no frame in rgb of 7x5"):
+        dwell.Frame(padded, "rgb", **size)
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK"])
+def test_a_pillow_image_gives_its_colours_and_not_its_bands(mode):
+    image = Image.fromarray(noise(5, 7, 3)).convert(mode)
+    assert_array_equal(as_rgb(dwell.Frame(image, "rgb")), image.convert("RGB"))
+    with pytest.raises(dwell.InputError, match="no frame in grey"):
+        dwell.Frame(image, "grey")
