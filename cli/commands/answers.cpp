@@ -89,8 +89,17 @@ Result Answers::interpret(Outcome outcome) {
 }
 
 Answer Answers::decode(const Outcome& outcome, std::string& note) {
+  const bool is_framed =
+      outcome.framing &&
+      (!outcome.is_array || decoding_.needs_framing(outcome.outputs, *outcome.framing));
   try {
-    return decoding_.decode(outcome.outputs, outcome.framing ? &*outcome.framing : nullptr);
+    std::string_view doubt;
+    Answer answer =
+        decoding_.decode(outcome.outputs, is_framed ? &*outcome.framing : nullptr, &doubt);
+    if (!doubt.empty() && !std::exchange(has_noted_doubt_, true)) {
+      add_note(note, std::string(doubt) + ". Say which with --labels or --decoder");
+    }
+    return answer;
   } catch (const vision::DecoderNeeded& doubt) {
     if (!doubt.is_likely_decodable) return {};
     const std::string request = doubt.what() + std::string(". Name one with --decoder");

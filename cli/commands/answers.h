@@ -21,6 +21,7 @@ struct Outcome {
   std::optional<Framing> framing;
   /// Only if it is to be drawn on.
   std::optional<Image> photo;
+  bool is_array = false;
 };
 
 /// What `dwell run` reports of a model's outputs, and the files that it writes.
@@ -42,6 +43,7 @@ class Answers {
   Model model_;
   vision::Decoding decoding_;
   bool has_asked_for_decoder_ = false;
+  bool has_noted_doubt_ = false;
   /// Their real paths.
   std::set<std::string> inputs_;
   std::set<std::string> stems_;

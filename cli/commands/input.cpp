@@ -1,15 +1,64 @@
 #include "commands/input.h"
 
+#include <cmath>
+#include <sstream>
+
 #include "data/files.h"
 #include "data/npy.h"
 #include "data/npz.h"
 #include "dwell/error.h"
 #include "inspect/real_values.h"
 #include "report/terminal.h"
+#include "vision/task/decoding.h"
 
 namespace dwell::cli {
+namespace {
 
-void rethrow_with_flags(const vision::Recipe& recipe) {
+/// Empty unless the shapes of the outputs call for a decoder.
+std::string request_for_decoder(const Model& model, const vision::Recipe& recipe) {
+  if (recipe.is_named) return "";
+  try {
+    vision::Decoding(model, recipe).check_shapes();
+  } catch (const vision::DecoderNeeded& doubt) {
+    if (doubt.is_likely_decodable) return doubt.what();
+  }
+  return "";
+}
+
+/// One value stands for all channels, and none for `neutral`.
+bool are_alike(const std::vector<double>& a, const std::vector<double>& b, double neutral) {
+  constexpr double kRounding = 1e-3;
+  for (size_t channel = 0; channel < std::max(a.size(), b.size()); ++channel) {
+    const auto of = [&](const std::vector<double>& values) {
+      return values.empty() ? neutral : values[channel % values.size()];
+    };
+    if (std::abs(of(a) - of(b)) > kRounding * std::abs(of(b))) return false;
+  }
+  return true;
+}
+
+std::string as_flags(const PreprocessOptions& pixels) {
+  std::ostringstream flags;
+  const auto add = [&](const char* flag, const std::vector<double>& values, double neutral) {
+    flags << flag << (values.empty() ? neutral : values.front());
+    for (size_t channel = 1; channel < values.size(); ++channel) flags << ',' << values[channel];
+  };
+  add("--mean ", pixels.mean, 0);
+  add(" --std ", pixels.std, 1);
+  return flags.str();
+}
+
+}  // namespace
+
+std::string note_on_statistics(const vision::Recipe& recipe) {
+  const PreprocessOptions& used = recipe.pixels;
+  const PreprocessOptions& known = recipe.known_pixels;
+  if (known.mean.empty() && known.std.empty()) return "";
+  if (are_alike(used.mean, known.mean, 0) && are_alike(used.std, known.std, 1)) return "";
+  return "using " + as_flags(used) + ", but the model's file or its family has " + as_flags(known);
+}
+
+void rethrow_with_flags(const Model& model, const vision::Recipe& recipe) {
   try {
     throw;
   } catch (const vision::StatisticsNeeded& error) {
@@ -19,6 +68,11 @@ void rethrow_with_flags(const vision::Recipe& recipe) {
         "  -1 to 1                --mean 127.5 --std 127.5\n"
         "  ImageNet statistics    --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375\n"
         "  raw pixels, 0 to 255   --mean 0 --std 1";
+    // The decoder comes first, as it may bring the statistics.
+    if (const std::string request = request_for_decoder(model, recipe); !request.empty()) {
+      throw vision::BadStatistics(request + ". Name one with --decoder.\nIf none is right, " +
+                                  error.what() + advice);
+    }
     if (!recipe.is_named) advice += "\nFor a YOLO or a DETR, give --decoder instead.";
     throw vision::BadStatistics(error.what() + advice);
   } catch (const vision::BadStatistics& error) {
@@ -55,7 +109,7 @@ Input InputReader::from_photo(Image photo, size_t index) const {
   try {
     if (feeds_[index].refusal) std::rethrow_exception(feeds_[index].refusal);
   } catch (const vision::BadStatistics&) {
-    rethrow_with_flags(recipe_);
+    rethrow_with_flags(model_, recipe_);
   }
   const vision::Feeding& feeding = *feeds_[index].feeding;
   const Frame frame{photo.pixels.get(), photo.height, photo.width};

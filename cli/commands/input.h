@@ -51,6 +51,9 @@ class InputReader {
 };
 
 /// Rethrows the `vision::BadStatistics` that is being handled, with the flags that settle it.
-[[noreturn]] void rethrow_with_flags(const vision::Recipe& recipe);
+[[noreturn]] void rethrow_with_flags(const Model& model, const vision::Recipe& recipe);
+
+/// Empty unless the given statistics differ from those of the model's file or its family.
+std::string note_on_statistics(const vision::Recipe& recipe);
 
 }  // namespace dwell::cli

@@ -1,6 +1,7 @@
 // Files are read ahead on other threads, run in batches and reported in order.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "commands/answers.h"
 #include "commands/commands.h"
@@ -103,9 +104,12 @@ class Runner {
   }
 
   bool run_all() {
-    const std::vector<Source> sources = list_sources(options_.inputs, options_.is_recursive);
+    const std::vector<Source> sources =
+        list_sources(options_.inputs, options_.is_recursive, {options_.out, options_.draw});
     for (const Source& source : sources) answers_.protect(source.path);
-    const auto is_stream = [](const Source& source) { return is_video(source.path); };
+    const auto is_stream = [](const Source& source) {
+      return !source.is_listed && is_video(source.path);
+    };
     for (auto first = sources.begin(); first != sources.end();) {
       const auto video = std::find_if(first, sources.end(), is_stream);
       if (!run_files({first, video})) return false;
@@ -177,7 +181,8 @@ class Runner {
       job.outcome.framing = std::move(input.framing);
       if (!options_.draw.empty()) job.outcome.photo = std::move(input.photo);
     }
-    if (!job.has_photo && recipe_.image_input && !recipe_.decoders.empty()) {
+    if (!job.has_photo && recipe_.image_input) {
+      job.outcome.is_array = true;
       job.outcome.framing = framing_of_array(job.inputs[*recipe_.image_input].shape());
     }
   }
@@ -242,15 +247,23 @@ class Runner {
     attempt(error, [&] {
       try {
         const vision::FrameRunner runner(model_, recipe_, fixed_inputs_);
+        note_statistics();
         run_video(source.path, options_, runner, answers_);
       } catch (const vision::BadStatistics&) {
-        rethrow_with_flags(recipe_);
+        rethrow_with_flags(model_, recipe_);
       }
     });
     if (!error.empty()) report_error(source.path, error, /*as_json=*/true);
   }
 
+  void note_statistics() {
+    if (std::exchange(has_noted_statistics_, true)) return;
+    const std::string note = note_on_statistics(recipe_);
+    if (!note.empty()) complain(options_.model.path.string() + ": note: " + note);
+  }
+
   void report(const Job& job, const Result& result) {
+    if (job.has_photo) note_statistics();
     const std::string& path = job.sources[0].path;
     if (!job.note.empty()) complain(path + ": note: " + job.note);
     if (!result.note.empty()) complain(path + ": note: " + result.note);
@@ -274,6 +287,7 @@ class Runner {
   /// The indices of the others.
   std::vector<size_t> open_inputs_;
   bool is_all_good_ = true;
+  bool has_noted_statistics_ = false;
 };
 
 }  // namespace

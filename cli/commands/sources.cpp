@@ -17,13 +17,14 @@ void note_skipped(const std::string& folder, const Listing& listing) {
 
 }  // namespace
 
-std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive) {
+std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive,
+                                 const std::vector<std::filesystem::path>& skipped_folders) {
   std::vector<Source> sources;
   for (const std::string& argument : arguments) {
     std::string error;
     attempt(error, [&] {
       if (argument == "-") return sources.push_back({argument});
-      Listing listing = list_inputs(argument, is_recursive);
+      Listing listing = list_inputs(argument, is_recursive, skipped_folders);
       note_skipped(argument, listing);
       if (listing.files.empty()) {
         const bool may_lie_deeper = listing.subfolders > 0 && !is_recursive;

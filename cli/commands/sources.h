@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ struct Source {
 };
 
 /// Each argument's photos and arrays, in order. What a folder holds besides gets a note.
-std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive);
+std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool is_recursive,
+                                 const std::vector<std::filesystem::path>& skipped_folders = {});
 
 /// Does the work unless there is an error already, and keeps the cause if it fails.
 template <class Work>

@@ -85,7 +85,8 @@ void write_file(const fs::path& path, std::string_view bytes) {
   }
 }
 
-Listing list_inputs(const fs::path& path, bool is_recursive) {
+Listing list_inputs(const fs::path& path, bool is_recursive,
+                    const std::vector<fs::path>& skipped_folders) {
   if (!fs::is_directory(path)) return {.files = {path}};
   Listing listing;
   for (std::vector<fs::path> folders = {path}; !folders.empty();) {
@@ -93,8 +94,13 @@ Listing list_inputs(const fs::path& path, bool is_recursive) {
     folders.pop_back();
     for (const fs::directory_entry& entry : entries) {
       if (std::error_code ignored; entry.is_directory(ignored)) {
+        const auto is_this = [&](const fs::path& other) {
+          return fs::equivalent(entry.path(), other, ignored);
+        };
         // A link could lead in a circle.
-        const bool enters = is_recursive && !entry.is_symlink(ignored) && !is_hidden(entry.path());
+        const bool enters = is_recursive && !entry.is_symlink(ignored) &&
+                            !is_hidden(entry.path()) &&
+                            std::ranges::none_of(skipped_folders, is_this);
         if (enters) folders.push_back(entry.path());
         listing.subfolders += enters ? 0 : 1;
       } else if (is_input(entry)) {

@@ -43,8 +43,9 @@ struct Listing {
   size_t subfolders = 0;
 };
 
-/// The photos and arrays in a folder, and on request in those of its subfolders that are neither
-/// hidden nor links. Any other path stands for itself.
-Listing list_inputs(const std::filesystem::path& path, bool is_recursive);
+/// The photos and arrays in a folder, and on request in those of its subfolders that are not
+/// hidden, links or to be skipped. Any other path stands for itself.
+Listing list_inputs(const std::filesystem::path& path, bool is_recursive,
+                    const std::vector<std::filesystem::path>& skipped_folders);
 
 }  // namespace dwell::cli

@@ -1,7 +1,10 @@
 #include "data/y4m.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cstring>
@@ -19,6 +22,11 @@ namespace {
 
 const std::string kOnlyLuma = "mono";
 constexpr uint8_t kNoColour = 128;
+constexpr std::string_view kSignature = "YUV4MPEG2";
+/// All but the first get the advice to convert them.
+constexpr auto kVideoSuffixes = std::to_array<std::string_view>(
+    {".y4m", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts",
+     ".flv", ".wmv", ".h264", ".h265", ".hevc"});
 
 int64_t number_in(std::string_view digits, const std::string& field) {
   int32_t number = 0;
@@ -40,10 +48,37 @@ std::string form_of(const std::string& colour_space) {
 int leave_open(std::FILE* /*file*/) { return 0; }
 int close_stream(std::FILE* file) { return std::fclose(file); }
 
+/// The first bytes of a file or a pipe, which stay there. A pipe may hold only a few so far.
+std::string peek(int descriptor) {
+  std::string start(kSignature.size(), '\0');
+  ssize_t count = pread(descriptor, start.data(), start.size(), 0);
+  if (std::array<int, 2> copy{}; count < 0 && pipe(copy.data()) == 0) {
+    count = tee(descriptor, copy[1], start.size(), 0);
+    if (count > 0) count = read(copy[0], start.data(), count);
+    for (const int end : copy) close(end);
+  }
+  start.resize(std::max<ssize_t>(count, 0));
+  return start;
+}
+
+bool starts_as_y4m(const std::string& path) {
+  // Closing a named pipe would end its writer, unless this process holds it anyway.
+  const bool is_held =
+      path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
+  if (std::error_code ignored; !is_held && !std::filesystem::is_regular_file(path, ignored))
+    return false;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  const std::string start = peek(descriptor);
+  close(descriptor);
+  return !start.empty() && kSignature.starts_with(start);
+}
+
 }  // namespace
 
 bool is_video(const std::string& argument) {
-  return argument == "-" || lower_case_suffix(argument) == ".y4m";
+  return argument == "-" || std::ranges::count(kVideoSuffixes, lower_case_suffix(argument)) > 0 ||
+         starts_as_y4m(argument);
 }
 
 Y4mReader::Y4mReader(const std::string& argument, const std::string& matrix,
@@ -54,7 +89,7 @@ Y4mReader::Y4mReader(const std::string& argument, const std::string& matrix,
   if (!file_) throw InputError(std::strerror(errno));
   const std::string advice = "; write it with `ffmpeg -i VIDEO -f yuv4mpegpipe -`";
   if (isatty(fileno(file_.get())) != 0) throw InputError("a terminal is no Y4M stream" + advice);
-  const std::optional<std::string> header = read_line("YUV4MPEG2", "the Y4M header");
+  const std::optional<std::string> header = read_line(kSignature, "the Y4M header");
   if (!header) throw InputError("the stream is empty" + advice);
   if (header->empty()) throw InputError("not a Y4M stream" + advice);
   std::istringstream fields(*header);

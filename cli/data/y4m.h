@@ -12,7 +12,8 @@
 
 namespace dwell::cli {
 
-/// Whether an argument is "-", for standard input, or names a .y4m file.
+/// Whether an argument is "-", for standard input, has a video's suffix, or starts as Y4M does.
+/// It takes nothing out of a pipe.
 bool is_video(const std::string& argument);
 
 /// Its errors are `InputError`, and leave naming the stream to the caller.

@@ -197,7 +197,7 @@ def test_a_folder_gives_each_kind_of_photo_and_counts_the_rest(folder):
     kinds |= {"f.TIFF": "tiff", "g.gif": "gif", ".h.png": "png", "more/i.png": "png"}
     for name, kind in kinds.items():
         Image.new("RGB", (5, 5)).save(folder / "photos" / name, kind)
-    result = program("run", giving(folder, [1, 2]), "photos", "--top", "1")
+    result = program("run", giving(folder, [0.25, 0.75]), "photos", "--top", "1")
     assert result.stdout.splitlines()[::2] == [f"photos/{name}" for name in list(kinds)[:6]]
     assert result.stderr == "dwell: photos: note: skipped 2 other files and 1 subfolder\n"
     assert not program("run", "model.onnx", "photos/more").stderr
@@ -263,7 +263,7 @@ def test_batches_keep_each_photos_answer_and_the_order(folder, axes, keepdims):
 
 
 def test_progress_shows_only_on_a_terminal(folder):
-    arguments = ("run", giving(folder, [1, 2]), "photo.png", "photo.png")
+    arguments = ("run", giving(folder, [0.25, 0.75]), "photo.png", "photo.png")
     shown = on_terminal(*arguments)
     assert "] 1/2, " in shown
     assert shown.endswith("\x1b[K")

@@ -50,7 +50,7 @@ def test_a_file_that_is_being_written_is_finished(number):
 
 def test_a_line_that_is_being_written_is_finished():
     # Each line is longer than a pipe holds.
-    with start([5000], "--top", "5000") as process:
+    with start([5000], "--decoder", "classes", "--top", "5000") as process:
         first = process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         lines = (first + process.communicate(timeout=30)[0]).splitlines(keepends=True)
@@ -60,14 +60,14 @@ def test_a_line_that_is_being_written_is_finished():
 
 
 def test_a_reader_that_has_stalled_does_not_hold_it_up():
-    with start([5000], "--top", "5000") as process:
+    with start([5000], "--decoder", "classes", "--top", "5000") as process:
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=30) == -signal.SIGINT
 
 
 def test_a_signal_that_is_ignored_stays_so():
-    with start([100], "--top", "100", on_ctrl_c=signal.SIG_IGN) as process:
+    with start([100], "--decoder", "classes", "--top", "100", on_ctrl_c=signal.SIG_IGN) as process:
         process.stdout.read(1)
         process.send_signal(signal.SIGINT)
         assert process.communicate(timeout=120)[0].count(b"\n") == FILES

@@ -10,7 +10,16 @@ from onnx import helper
 from PIL import Image
 
 import dwell
-from fronts import PROGRAM, identity, json_lines, model_bytes, program, saved, sum_and_difference
+from fronts import (
+    PROGRAM,
+    giving,
+    identity,
+    json_lines,
+    model_bytes,
+    program,
+    saved,
+    sum_and_difference,
+)
 from heads import NAMES, constant_model, description, scene, whole_mask
 from test_frames import as_rgb, packed, random_planes
 
@@ -267,3 +276,49 @@ def test_flags_set_the_size_the_bars_and_the_order_of_channels():
     assert "would pass for the channels" in program(*run, "--size", "3x4", status=1).stderr
     for bad in ("--size", "3x4x5"), ("--size", "0"), ("--pad", "1,2"), ("--score", "25"):
         program(*run, *bad, status=2)
+
+
+def test_a_pipe_or_a_file_of_any_name_is_known_by_its_contents(folder):
+    def through_pipe(contents):
+        command = [PROGRAM, "run", "yolo.onnx", "/dev/stdin", "--json"]
+        run = subprocess.run(command, input=contents, capture_output=True, timeout=120, check=True)
+        return [json.loads(line).get("frame") for line in run.stdout.splitlines()]
+
+    assert through_pipe(HEADER + 2 * FRAME) == [0, 1]
+    assert through_pipe((folder / "photo.png").read_bytes()) == [None]
+    assert json_lines("run", "yolo.onnx", saved(folder / "clip", HEADER + FRAME))[0]["frame"] == 0
+    clip = saved(folder / "clip.mp4", b"\0\0\0 ftypisom")
+    assert "Y4M stream; write it with `ffmpeg" in program("run", "yolo.onnx", clip, status=1).stderr
+
+
+def test_recursing_skips_the_folders_that_it_writes():
+    for _ in range(2):
+        results = json_lines("run", "yolo.onnx", ".", "-r", "--draw", "drawn", "--out", "saved/")
+        assert [result["input"] for result in results] == ["./photo.png"]
+
+
+def test_an_ssd_finds_boxes_in_an_array(folder):
+    np.save("image.npy", np.zeros((1, 3, 16, 16), np.uint8))
+    [result] = json_lines("run", giving(folder, [[[[0, 1, 0.75, 0, 0, 0.5, 1]]]]), "image.npy")
+    assert [box["corners"] for box in result["boxes"]] == [[0, 0, 8, 16]]
+
+
+def test_statistics_that_differ_from_the_known_ones_get_one_note():
+    run = ("run", "yolo.onnx", "photo.png", "photo.png")
+    note = "using --mean 0 --std 1, but the model's file or its family has --mean 0 --std 255"
+    assert program(*run, "--mean", "0").stderr.count(note) == 1
+    assert not program(*run, "--mean", "0", "--std", "255,255,255").stderr
+    assert note in piped(HEADER + FRAME, "yolo.onnx", "--mean", "0")[1]
+
+
+def test_the_decoder_is_asked_for_before_the_statistics(folder):
+    run = ("run", saved(folder / "bare.onnx", constant_model(scene().yolox())), "photo.png")
+    refusal = program(*run, status=1).stderr
+    assert refusal.index("yolox") < refusal.index("--std")
+    assert "has --mean 0 --std 1" in program(*run, "--decoder", "yolox", "--std", "255").stderr
+
+
+def test_scores_that_could_be_landmarks_get_one_note(folder):
+    run = ("run", giving(folder, [[-1, 40, 70, 9]]), "photo.png", "photo.png")
+    assert program(*run).stderr.count("could be landmarks") == 1
+    assert not program(*run, "--decoder", "classes").stderr

@@ -312,7 +312,7 @@ HEADS = {
 
 @pytest.mark.parametrize("family", HEADS)
 def test_shapes_alone_name_no_family(family):
-    with pytest.raises(dwell.InputError, match=f"These decoders fit:.* {family},"):
+    with pytest.raises(dwell.InputError, match=f"if the model is of that family:.* {family},"):
         dwell.Task(dwell.load(constant_model(HEADS[family]())))
 
 
@@ -375,7 +375,7 @@ def test_a_vector_is_classes_or_an_embedding(outputs, options, expected):
 
 
 def test_a_vector_that_could_be_either_needs_a_decoder():
-    with pytest.raises(dwell.InputError, match="These decoders fit: classes, embedding"):
+    with pytest.raises(dwell.InputError, match="that family: classes, embedding"):
         answer([NORMAL], std=255)
 
 

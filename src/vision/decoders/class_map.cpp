@@ -51,13 +51,38 @@ bool sums_to_one(const Grid& grid, std::span<const float> values) {
   return true;
 }
 
+/// A denoiser or an upscaler of grey images gives levels of 0 to 1 or -1 to 1, give or take. A
+/// mask differs in that nearly all its cells are at one end or the other.
+bool may_be_grey_picture(const Grid& grid, std::span<const float> values,
+                         const DecodeRequest& request) {
+  constexpr float kHighestLevel = 1.5F;
+  constexpr float kNearness = 0.1F;
+  const Framing& framing = *request.framing;
+  if (framing.shape[framing.channel_axis] != 1 || grid.height < framing.down.size ||
+      holds_integers(request.infos[grid.output]) || request.is_labelled(1) ||
+      request.is_labelled(2) ||
+      std::ranges::any_of(values, [](float each) { return std::abs(each) > kHighestLevel; })) {
+    return false;
+  }
+  const auto cells_near = [&](float end) {
+    return std::ranges::count_if(values,
+                                 [=](float each) { return std::abs(each - end) < kNearness; });
+  };
+  const int64_t off = cells_near(0);
+  const int64_t on = cells_near(1);
+  return off == 0 || on == 0 || 10 * (off + on) < 9 * grid.area();
+}
+
 /// A picture has three channels. Features, keypoints' heat maps and masks' prototypes are coarser
 /// than the input.
 bool is_segmentation(const DecodeRequest& request) {
   const Grid grid = find_grid(request).value();
   const Tensor real = real_output(request, grid.output);
   const std::span<const float> values = real.elements<float>();
-  if (grid.channels == 1) return meaning_of(values, request.infos[grid.output]) != CellValue::other;
+  if (grid.channels == 1) {
+    return meaning_of(values, request.infos[grid.output]) != CellValue::other &&
+           !may_be_grey_picture(grid, values, request);
+  }
   if (request.is_labelled(grid.channels)) return true;
   if (std::ranges::min(values) >= -kScoreSlack) return sums_to_one(grid, values);
   return grid.channels != 3 && 2 * grid.height >= request.framing->down.size;

@@ -22,6 +22,9 @@ struct HeadFacts {
   int64_t keypoints = 0;
   /// 2, or 3 with a score.
   int64_t keypoint_values = 0;
+  /// What tells a YOLO from an RT-DETR, where the file may call both a YOLO.
+  bool has_pixels = false;
+  bool ends_in_cells = false;
 };
 
 struct DecodeRequest {
@@ -32,6 +35,8 @@ struct DecodeRequest {
   HeadFacts head;
   /// Whether there are names for so many classes.
   std::function<bool(int64_t)> is_labelled;
+  /// Whether the caller or the file chose the decoder, so that a doubtful shape will do.
+  bool is_stated = false;
   Extra extra = Extra::none;
   double score = 0;
   double overlap = 0;
@@ -46,6 +51,8 @@ struct Decoded {
   int64_t classes = 0;
   /// If they do not: whether class 0 is the background.
   bool has_background = false;
+  /// What else the outputs could be, if nobody has stated the decoder.
+  std::string_view doubt;
 };
 
 /// One layout of outputs.
@@ -54,6 +61,8 @@ struct OutputLayout {
   std::string_view description;
   /// Looks at shapes only.
   bool (*fits)(const DecodeRequest&);
+  /// Why the values of outputs that fit rule the layout out, or empty. Null if they never do.
+  std::string_view (*objection)(const DecodeRequest&);
   /// Whether outputs that fit can be nothing else. Null if they never show that.
   bool (*is_certain)(const DecodeRequest&);
   /// For outputs that fit. Throws `InputError` if their values contradict the layout.
@@ -63,9 +72,9 @@ struct OutputLayout {
 
 /// How a family of networks takes its frames, and the thresholds that its own code defaults to.
 struct Conventions {
-  std::string_view fit = "stretch";
   std::string_view filter = "pillow";
-  /// Empty where the family's members differ.
+  /// These three are empty where the family's members differ.
+  std::string_view fit;
   std::span<const double> mean;
   std::span<const double> std;
   bool bgr = false;
@@ -80,6 +89,9 @@ struct Decoder {
   Conventions conventions;
   Extra extra = Extra::none;
 };
+
+/// Whether the shapes suit the decoder. Sets the request's `extra` to the decoder's.
+bool fits(const Decoder& decoder, DecodeRequest& request);
 
 /// Where several are certain, the first counts.
 std::span<const Decoder> decoder_list();

@@ -42,6 +42,15 @@ std::optional<DetrOutputs> find_pair(const DecodeRequest& request, int64_t fewes
   return logits ? std::optional(DetrOutputs{*logits, *boxes}) : std::nullopt;
 }
 
+/// Most queries find nothing, so some logits are far from 0 to 1.
+std::string_view objection_to_pair(const DecodeRequest& request, int64_t fewest_logits) {
+  const Tensor logits = real_output(request, find_pair(request, fewest_logits).value().logits);
+  const auto is_probability = [](float value) { return value >= 0 && value <= 1; };
+  return logits.size() > 0 && std::ranges::all_of(logits.elements<float>(), is_probability)
+             ? "the scores are all from 0 to 1, so they are no logits"
+             : "";
+}
+
 Answer with_boxes(std::vector<Candidate> candidates, size_t output, const DecodeRequest& request) {
   const Table boxes(request, output);
   const Units units = Units::shares_of(*request.framing);
@@ -93,11 +102,13 @@ Decoded decode_sigmoid(const DecodeRequest& request) {
 constinit const OutputLayout kDetrSoftmax = {
     .description = "logits of [1, queries, classes + 1] and boxes of [1, queries, 4]",
     .fits = [](const DecodeRequest& request) { return find_pair(request, 2).has_value(); },
+    .objection = [](const DecodeRequest& request) { return objection_to_pair(request, 2); },
     .decode = decode_softmax};
 
 constinit const OutputLayout kDetrSigmoid = {
     .description = "logits of [1, queries, classes] and boxes of [1, queries, 4]",
     .fits = [](const DecodeRequest& request) { return find_pair(request, 1).has_value(); },
+    .objection = [](const DecodeRequest& request) { return objection_to_pair(request, 1); },
     .decode = decode_sigmoid};
 
 }  // namespace dwell::vision

@@ -13,16 +13,16 @@ constexpr std::array kImageNetMean = {123.675, 116.28, 103.53};
 constexpr std::array kImageNetStd = {58.395, 57.12, 57.375};
 
 constexpr Conventions ultralytics(double overlap) {
-  return {.fit = "letterbox",
-          .filter = "opencv",
+  return {.filter = "opencv",
+          .fit = "letterbox",
           .std = kWhite,
           .pad = 114,
           .score = 0.25,
           .overlap = overlap};
 }
 
-constexpr Conventions kOfYolox = {.fit = "corner",
-                                  .filter = "opencv",
+constexpr Conventions kOfYolox = {.filter = "opencv",
+                                  .fit = "corner",
                                   .std = kOne,
                                   .bgr = true,
                                   .pad = 114,
@@ -50,13 +50,19 @@ constexpr auto kDecoders = std::to_array<Decoder>({
     {"yolo-e2e-pose", &kYoloEndToEnd, ultralytics(0.7), Extra::keypoints},
     {"yolo-e2e-obb", &kYoloEndToEnd, ultralytics(0.7), Extra::angle},
     {"yolox", &kYolox, kOfYolox},
-    {"rtdetr", &kRtDetr, {.filter = "opencv", .std = kWhite, .score = 0.25}},
-    {"detr", &kDetrSoftmax, {.mean = kImageNetMean, .std = kImageNetStd}},
-    {"detr-sigmoid", &kDetrSigmoid},
+    {"rtdetr", &kRtDetr, {.filter = "opencv", .fit = "stretch", .std = kWhite, .score = 0.25}},
+    {"detr", &kDetrSoftmax, {.fit = "stretch", .mean = kImageNetMean, .std = kImageNetStd}},
+    {"detr-sigmoid", &kDetrSigmoid, {.fit = "stretch"}},
     {"raw", &kAnyOutputs},
 });
 
 }  // namespace
+
+bool fits(const Decoder& decoder, DecodeRequest& request) {
+  request.extra = decoder.extra;
+  return (request.framing != nullptr || !decoder.layout->needs_frame) &&
+         decoder.layout->fits(request);
+}
 
 std::span<const Decoder> decoder_list() { return kDecoders; }
 

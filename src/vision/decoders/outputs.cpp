@@ -30,6 +30,20 @@ MaximaRoutines best_maxima_routines() {
 
 }  // namespace
 
+std::optional<std::vector<Tensor>> declared_outputs(const Model& model) {
+  std::vector<Tensor> outputs;
+  for (const TensorInfo& output : model.outputs()) {
+    Shape shape;
+    for (const Dimension& dimension : output.shape) {
+      const int64_t* const size = std::get_if<int64_t>(&dimension);
+      if (size == nullptr && (!shape.empty() || output.shape.size() == 1)) return std::nullopt;
+      shape.push_back(size != nullptr ? *size : 1);
+    }
+    outputs.emplace_back(output.dtype, std::move(shape), nullptr);
+  }
+  return outputs;
+}
+
 Tensor real_output(const DecodeRequest& request, size_t index) {
   const Tensor& stored = request.outputs[index];
   if (stored.dtype() == DType::f32) return stored;

@@ -8,6 +8,9 @@
 
 namespace dwell::vision {
 
+/// For one image, without elements. Nothing if a size other than the batch's is free.
+std::optional<std::vector<Tensor>> declared_outputs(const Model& model);
+
 /// Dequantized, in float32. An output that is so already is not copied.
 Tensor real_output(const DecodeRequest& request, size_t index);
 

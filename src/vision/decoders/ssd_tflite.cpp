@@ -33,14 +33,31 @@ std::optional<PostProcess> find_lists(const DecodeRequest& request) {
   return PostProcess{*corners, *count, lists};
 }
 
+size_t count_of(const DecodeRequest& request, const PostProcess& outputs) {
+  const float count = real_output(request, outputs.count).elements<float>()[0];
+  const size_t room = request.outputs[outputs.lists[0]].size();
+  return is_class_index(count) ? std::min(static_cast<size_t>(count), room) : 0;
+}
+
+/// A stray box may reach far outside the input, but most do not.
+std::string_view objection_to_lists(const DecodeRequest& request) {
+  const PostProcess outputs = find_lists(request).value();
+  const Tensor corners = real_output(request, outputs.corners);
+  int64_t lead_of_pixels = 0;
+  for (auto box = corners.elements<float>().first(4 * count_of(request, outputs)); !box.empty();
+       box = box.subspan(4)) {
+    const float end = std::min(box[2], box[3]);
+    if (end > 0) lead_of_pixels += end > 2 ? 1 : -1;
+  }
+  return lead_of_pixels > 0 ? "the corners are not shares of the input" : "";
+}
+
 Decoded decode_lists(const DecodeRequest& request) {
   const PostProcess outputs = find_lists(request).value();
   const Tensor corners = real_output(request, outputs.corners);
   Tensor classes = real_output(request, outputs.lists[0]);
   Tensor scores = real_output(request, outputs.lists[1]);
-  const float count = real_output(request, outputs.count).elements<float>()[0];
-  const size_t found =
-      is_class_index(count) ? std::min(static_cast<size_t>(count), scores.size()) : 0;
+  const size_t found = count_of(request, outputs);
   const auto holds_classes = [&](const Tensor& list) {
     return std::ranges::all_of(list.elements<float>().first(found), is_class_index);
   };
@@ -67,6 +84,7 @@ Decoded decode_lists(const DecodeRequest& request) {
 constinit const OutputLayout kTflitePostProcess = {
     .description = "four outputs: boxes of [1, objects, 4], classes, scores and a count",
     .fits = [](const DecodeRequest& request) { return find_lists(request).has_value(); },
+    .objection = objection_to_lists,
     .is_certain = [](const DecodeRequest&) { return true; },
     .decode = decode_lists};
 

@@ -17,6 +17,8 @@ bool is_named_as_embedding(const TensorInfo& output) {
 
 /// The only vector among the outputs, or else the only one whose name says what is wanted.
 std::optional<size_t> find_vector(const DecodeRequest& request, bool wants_embedding) {
+  const bool is_one_number = request.outputs.size() == 1 && request.outputs[0].size() == 1;
+  if (is_one_number && !wants_embedding && (request.is_stated || request.is_labelled(1))) return 0;
   std::vector<size_t> found;
   for (size_t index = 0; index < request.outputs.size(); ++index) {
     if (is_vector(request.outputs[index].shape())) found.push_back(index);
@@ -52,11 +54,21 @@ bool has_unit_length(const std::vector<double>& values) {
 /// Layers are made this wide, whereas a number of classes seldom is.
 bool has_width_of_a_layer(size_t length) { return length >= 64 && length % 32 == 0; }
 
+bool are_surely_scores(const DecodeRequest& request, const std::vector<double>& values) {
+  // ImageNet's, with or without a background. SqueezeNet's scores for them are never negative.
+  const bool has_usual_count = values.size() == 1000 || values.size() == 1001;
+  return request.is_labelled(std::ssize(values)) || are_probabilities(values) ||
+         (has_usual_count && !is_named_as_embedding(request.infos[0]) && !has_unit_length(values));
+}
+
 bool scores_classes(const DecodeRequest& request) {
   if (request.outputs.size() != 1) return false;
   const std::vector<double> values = values_of(request, 0);
-  if (request.is_labelled(std::ssize(values)) || are_probabilities(values)) return true;
-  return !is_named_as_embedding(request.infos[0]) && !has_unit_length(values) &&
+  if (are_surely_scores(request, values)) return true;
+  // Logits lie on both sides of 0, unlike landmarks and pooled features.
+  const bool may_be_logits =
+      std::ranges::any_of(values, [](double each) { return each < 0 || std::isnan(each); });
+  return may_be_logits && !is_named_as_embedding(request.infos[0]) && !has_unit_length(values) &&
          !has_width_of_a_layer(values.size());
 }
 
@@ -77,6 +89,11 @@ Decoded decode_classes(const DecodeRequest& request) {
     return std::pair(std::isnan(scores[index]) ? HUGE_VAL : -scores[index], index);
   });
   Decoded decoded{.classes = std::ssize(scores)};
+  if (!request.is_stated && !are_surely_scores(request, scores)) {
+    decoded.doubt =
+        "taking the output for the scores of classes, but it could be landmarks or "
+        "other measures";
+  }
   for (const int64_t index : best) {
     decoded.answer.top.push_back({.index = index, .score = scores[index]});
   }

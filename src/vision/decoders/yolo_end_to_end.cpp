@@ -10,6 +10,14 @@ namespace {
 
 constexpr RowForm kObjectRows = {.leading = 6, .scores_classes = false};
 
+bool fits_objects(const DecodeRequest& request) {
+  const std::optional<YoloHead> head = find_head(request, kObjectRows);
+  if (!head) return false;
+  // A column for each cell could pass for very many keypoints.
+  return request.extra != Extra::keypoints || request.head.keypoints > 0 ||
+         !is_one_per_cell(request.outputs[head->output].shape()[2], *request.framing);
+}
+
 /// Some exports for TFLite give shares of the input. No object ends within two pixels of its
 /// corner.
 Units units_of_objects(const Table& table, const DecodeRequest& request) {
@@ -48,8 +56,11 @@ Decoded decode_objects(const DecodeRequest& request) {
 
 constinit const OutputLayout kYoloEndToEnd = {
     .description = "one output of [1, objects, 6]",
-    .fits =
-        [](const DecodeRequest& request) { return find_head(request, kObjectRows).has_value(); },
+    .fits = fits_objects,
+    .objection =
+        [](const DecodeRequest& request) {
+          return objection_to_shares(request, find_head(request, kObjectRows).value());
+        },
     .decode = decode_objects};
 
 }  // namespace dwell::vision

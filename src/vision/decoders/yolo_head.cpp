@@ -93,6 +93,17 @@ Units units_of(const Table& table, int64_t x_column, const Framing& framing) {
   return Units::shares_of(framing);
 }
 
+std::string_view objection_to_shares(const DecodeRequest& request, const YoloHead& head) {
+  if (!request.head.has_pixels) return {};
+  const Table table(request, head.output, head.is_transposed);
+  float highest = 0;
+  for (int64_t row = 0; row < table.rows() && highest <= 2; ++row) {
+    highest = std::max(highest, table.at(row, table.best_of(row, 0, 4)));
+  }
+  // An export that holds its suppression pads the rows with zeros.
+  return highest > 0 && highest <= 2 ? "the boxes are not in pixels" : "";
+}
+
 std::vector<Candidate> by_objectness(const Table& table, int64_t classes,
                                      const DecodeRequest& request) {
   std::vector<Candidate> candidates;

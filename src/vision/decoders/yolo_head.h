@@ -38,6 +38,9 @@ bool is_one_per_cell(int64_t rows, const Framing& framing);
 /// the next of y hold shows in the highest, as anchors cover the whole input.
 Units units_of(const Table& table, int64_t x_column, const Framing& framing);
 
+/// An objection if the head is known to give pixels, and the table's boxes are shares of the input.
+std::string_view objection_to_shares(const DecodeRequest& request, const YoloHead& head);
+
 /// From rows that start with a box's centre and size, an objectness and a score for each class.
 std::vector<Candidate> by_objectness(const Table& table, int64_t classes,
                                      const DecodeRequest& request);

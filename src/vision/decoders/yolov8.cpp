@@ -5,34 +5,72 @@
 namespace dwell::vision {
 namespace {
 
+bool has_known_classes(const DecodeRequest& request, const YoloHead& head) {
+  return request.head.classes > 0 || request.is_labelled(head.classes);
+}
+
 std::optional<YoloHead> find_v8_head(const DecodeRequest& request) {
-  const auto has_known_classes = [&](const YoloHead& head) {
-    return request.head.classes > 0 || request.is_labelled(head.classes);
-  };
   if (const std::optional<YoloHead> head = find_head(request, {.is_transposed = true})) {
     const Shape& shape = request.outputs[head->output].shape();
-    const bool ends_in_anchors = shape[2] > shape[1] || is_one_per_cell(shape[2], *request.framing);
-    if (ends_in_anchors || has_known_classes(*head)) return head;
+    if (is_one_per_cell(shape[2], *request.framing)) return head;
+    const bool may_end_in_anchors = shape[2] > shape[1] || has_known_classes(request, *head);
+    if (may_end_in_anchors && !request.head.ends_in_cells) return head;
   }
-  // Some converters put the anchors first. Only the number of classes tells that from YOLOX.
+  // Some converters put the anchors first, as YOLOX does.
   const std::optional<YoloHead> head = find_head(request, {});
-  return head && has_known_classes(*head) ? head : std::nullopt;
+  if (!head || request.head.ends_in_cells) return std::nullopt;
+  const bool has_cells =
+      is_one_per_cell(request.outputs[head->output].shape()[1], *request.framing);
+  return has_known_classes(request, *head) || (request.is_stated && has_cells) ? head
+                                                                               : std::nullopt;
+}
+
+std::string_view objection_to_v8(const DecodeRequest& request) {
+  const YoloHead head = find_v8_head(request).value();
+  if (head.is_transposed || has_known_classes(request, head)) {
+    return objection_to_shares(request, head);
+  }
+  // The cells run from one corner to the other. Their boxes follow, and offsets do not.
+  const Framing& framing = *request.framing;
+  const Table table(request, head.output);
+  const Units units = units_of(table, 0, framing);
+  const auto reach = [&](int64_t row) {
+    return table.at(row, 0) * units.x + table.at(row, 1) * units.y;
+  };
+  const double travel = reach(table.rows() - 1) - reach(0);
+  return 4 * travel < framing.down.size + framing.across.size
+             ? "the boxes do not lie where their cells are"
+             : "";
+}
+
+/// An end-to-end head that is cut ahead of its choice of objects has corners. Near the right edge,
+/// the third column is then as high as the first, whereas a width would be far lower.
+bool holds_corners(const Table& table, Units units, const Framing& framing) {
+  const double far = 0.75 * framing.across.size / units.x;
+  int64_t lead_of_corners = 0;
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    if (table.at(row, 0) > far) lead_of_corners += table.at(row, 2) > far ? 1 : -1;
+  }
+  return lead_of_corners > 0;
 }
 
 Decoded decode_v8(const DecodeRequest& request) {
   const YoloHead head = find_v8_head(request).value();
   const Table table(request, head.output, head.is_transposed);
   const Units units = units_of(table, 0, *request.framing);
+  const bool has_corners = !head.is_transposed && request.extra != Extra::angle &&
+                           holds_corners(table, units, *request.framing);
   std::vector<Candidate> candidates;
   const std::vector<float> scores = table.maxima(4, head.classes);
   for (int64_t row = 0; row < table.rows(); ++row) {
     if (!is_confident(scores[row], request)) continue;
+    const auto at = [&](int64_t column) { return table.at(row, column); };
     candidates.push_back(
         {.row = row,
          .index = table.best_of(row, 4, head.classes),
          .score = scores[row],
-         .corners = units.from_centre(table.at(row, 0), table.at(row, 1), table.at(row, 2),
-                                      table.at(row, 3)),
+         .corners = has_corners ? units.from_corners(at(0), at(1), at(2), at(3))
+                                : units.from_centre(at(0), at(1), at(2), at(3)),
          .angle = request.extra == Extra::angle ? table.at(row, table.columns() - 1) : 0});
   }
   suppress(candidates, request);
@@ -44,6 +82,7 @@ Decoded decode_v8(const DecodeRequest& request) {
 constinit const OutputLayout kYoloV8 = {
     .description = "one output of [1, 4 + classes, anchors]",
     .fits = [](const DecodeRequest& request) { return find_v8_head(request).has_value(); },
+    .objection = objection_to_v8,
     .decode = decode_v8};
 
 }  // namespace dwell::vision

@@ -1,5 +1,6 @@
 // YOLOX: for each cell of three or four grids, an offset from it and the logarithm of a size, both
 // in cells, then an objectness and a score for each class. Some exports have made pixels of them.
+#include <algorithm>
 #include <cmath>
 
 #include "graph/shape.h"
@@ -23,6 +24,23 @@ std::optional<YoloHead> find_yolox_head(const DecodeRequest& request) {
 bool holds_pixels(const Table& table, const Framing& framing) {
   const int64_t corner = cells_at(framing, kFinestStride) - 1;
   return 2 * (table.at(corner, 0) + table.at(corner, 1)) > framing.down.size + framing.across.size;
+}
+
+std::string_view objection_to_yolox(const DecodeRequest& request) {
+  const Framing& framing = *request.framing;
+  const Table table(request, find_yolox_head(request).value().output);
+  if (holds_pixels(table, framing)) return {};
+  // In the finest cells, twice across the input, and hundreds of times its size.
+  const auto side = static_cast<float>(std::max(framing.down.size, framing.across.size));
+  const float longest_offset = 2 * side / kFinestStride;
+  const float highest_logarithm = std::log(64 * side);
+  for (int64_t row = 0; row < table.rows(); ++row) {
+    if (std::max(std::abs(table.at(row, 0)), std::abs(table.at(row, 1))) > longest_offset ||
+        std::max(table.at(row, 2), table.at(row, 3)) > highest_logarithm) {
+      return "the boxes are neither offsets and logarithms, nor pixels in the order of the cells";
+    }
+  }
+  return {};
 }
 
 Corners from_offsets(const Table& table, int64_t row, const Framing& framing) {
@@ -54,6 +72,7 @@ Decoded decode_yolox(const DecodeRequest& request) {
 constinit const OutputLayout kYolox = {
     .description = "one output of [1, cells, 5 + classes], for grids of strides 8, 16 and 32",
     .fits = [](const DecodeRequest& request) { return find_yolox_head(request).has_value(); },
+    .objection = objection_to_yolox,
     .decode = decode_yolox};
 
 }  // namespace dwell::vision

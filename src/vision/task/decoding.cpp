@@ -5,14 +5,18 @@
 
 #include "base/errors.h"
 #include "graph/shape.h"
+#include "vision/decoders/outputs.h"
 
 namespace dwell::vision {
 namespace {
 
-bool fits(const Decoder& decoder, DecodeRequest& request) {
-  request.extra = decoder.extra;
-  return (request.framing != nullptr || !decoder.layout->needs_frame) &&
-         decoder.layout->fits(request);
+/// For outputs that fit the decoder.
+std::string_view objection_to(const Decoder& decoder, const DecodeRequest& request) {
+  return decoder.layout->objection != nullptr ? decoder.layout->objection(request) : "";
+}
+
+bool suits(const Decoder& decoder, DecodeRequest& request, bool has_values) {
+  return fits(decoder, request) && (!has_values || objection_to(decoder, request).empty());
 }
 
 std::string outputs_text(const DecodeRequest& request) {
@@ -37,21 +41,6 @@ std::string misfit_text(const Decoder& decoder, const DecodeRequest& request) {
               request.head.classes > 0 ? text(" for ", request.head.classes, " classes") : "");
 }
 
-/// For one image, without elements. Nothing if a size other than the batch's is free.
-std::optional<std::vector<Tensor>> declared_outputs(const Model& model) {
-  std::vector<Tensor> outputs;
-  for (const TensorInfo& output : model.outputs()) {
-    Shape shape;
-    for (const Dimension& dimension : output.shape) {
-      const int64_t* const size = std::get_if<int64_t>(&dimension);
-      if (size == nullptr && (!shape.empty() || output.shape.size() == 1)) return std::nullopt;
-      shape.push_back(size != nullptr ? *size : 1);
-    }
-    outputs.emplace_back(output.dtype, std::move(shape), nullptr);
-  }
-  return outputs;
-}
-
 }  // namespace
 
 void Decoding::check_shapes() const {
@@ -64,26 +53,28 @@ void Decoding::check_shapes() const {
   const auto may_be_certain = [&](const Decoder& decoder) {
     return decoder.layout->is_certain != nullptr && fits(decoder, request);
   };
-  if (stated_decoder(request) == nullptr && std::ranges::none_of(decoder_list(), may_be_certain)) {
-    ask_for_decoder(request);
+  if (stated_decoder(request, /*has_values=*/false) == nullptr &&
+      std::ranges::none_of(decoder_list(), may_be_certain)) {
+    ask_for_decoder(request, /*has_values=*/false);
   }
 }
 
-Answer Decoding::decode(std::vector<Tensor> outputs, const Framing* framing) const {
+bool Decoding::needs_framing(std::span<const Tensor> outputs, const Framing& framing) const {
+  DecodeRequest request = request_for(outputs, &framing);
+  return !recipe_.decoders.empty() || fits(decoder_named("ssd"), request) ||
+         fits(decoder_named("ssd-tflite"), request);
+}
+
+Answer Decoding::decode(std::vector<Tensor> outputs, const Framing* framing,
+                        std::string_view* doubt) const {
   DecodeRequest request = request_for(outputs, framing);
-  const Decoder* decoder = stated_decoder(request);
-  if (decoder == nullptr) {
-    const auto found = std::ranges::find_if(decoder_list(), [&](const Decoder& each) {
-      return each.layout->is_certain != nullptr && fits(each, request) &&
-             each.layout->is_certain(request);
-    });
-    if (found == decoder_list().end()) ask_for_decoder(request);
-    decoder = &*found;
-  }
+  const Decoder* decoder = stated_decoder(request, /*has_values=*/true);
+  if (decoder == nullptr) decoder = &certain_decoder(request);
   request.score = recipe_.score.value_or(decoder->conventions.score);
   request.overlap = recipe_.overlap.value_or(decoder->conventions.overlap);
   Decoded decoded = decoder->layout->decode(request);
   name_classes(decoded);
+  if (doubt != nullptr) *doubt = decoded.doubt;
   decoded.answer.decoder = decoder->name;
   decoded.answer.outputs = std::move(outputs);
   return std::move(decoded.answer);
@@ -99,28 +90,53 @@ DecodeRequest Decoding::request_for(std::span<const Tensor> outputs, const Frami
           .top = recipe_.top};
 }
 
-const Decoder* Decoding::stated_decoder(DecodeRequest& request) const {
+const Decoder* Decoding::stated_decoder(DecodeRequest& request, bool has_values) const {
+  request.is_stated = true;
   for (const Decoder* decoder : recipe_.decoders) {
-    if (fits(*decoder, request)) return decoder;
+    if (suits(*decoder, request, has_values)) return decoder;
   }
-  if (!recipe_.is_named) return nullptr;
+  if (!recipe_.is_named) {
+    request.is_stated = false;
+    return nullptr;
+  }
   const Decoder& named = *recipe_.decoders.front();
   require<InputError>(request.framing != nullptr || !named.layout->needs_frame, "the decoder '",
                       named.name, "' needs an input that is an image");
-  fail<InputError>(misfit_text(named, request));
+  if (!fits(named, request)) fail<InputError>(misfit_text(named, request));
+  fail<InputError>("the decoder '", named.name,
+                   "' does not fit the outputs: ", objection_to(named, request));
 }
 
-void Decoding::ask_for_decoder(DecodeRequest& request) const {
+const Decoder& Decoding::certain_decoder(DecodeRequest& request) const {
+  const Decoder* const earlier = recognised_;
+  if (earlier != nullptr && suits(*earlier, request, /*has_values=*/true)) return *earlier;
+  for (const Decoder& decoder : decoder_list()) {
+    if (decoder.layout->is_certain != nullptr && suits(decoder, request, /*has_values=*/true) &&
+        decoder.layout->is_certain(request)) {
+      recognised_ = &decoder;
+      return decoder;
+    }
+  }
+  ask_for_decoder(request, /*has_values=*/true);
+}
+
+void Decoding::ask_for_decoder(DecodeRequest& request, bool has_values) const {
+  request.is_stated = true;
+  // Beside other outputs, a vector is most often a detector's scores.
+  const bool is_one_vector = request.outputs.size() == 1 && is_vector(request.outputs[0].shape());
   std::string names;
   bool is_likely = false;
   for (const Decoder& decoder : decoder_list()) {
-    if (!fits(decoder, request)) continue;
+    const bool reads_vector = decoder.layout == &kClasses || decoder.layout == &kEmbedding;
+    if ((reads_vector && !is_one_vector) || !suits(decoder, request, has_values)) continue;
     names += text(names.empty() ? "" : ", ", decoder.name);
     // Any picture fits the one, and anything at all the other.
     is_likely = is_likely || (decoder.name != "class-map" && decoder.name != "raw");
   }
   throw DecoderNeeded(text("neither the model's file nor its outputs, ", outputs_text(request),
-                           ", say how to decode them. These decoders fit: ", names),
+                           ", say how to decode them. These decoders fit, if the model is of that "
+                           "family: ",
+                           names),
                       is_likely);
 }
 

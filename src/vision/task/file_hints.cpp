@@ -1,13 +1,15 @@
 // Ultralytics writes the same description as YAML beside an IR, as JSON or a Python dict inside a
-// TFLite file, and as a Python literal for each of ONNX's properties. All of these parse as YAML.
+// TFLite file, and as a Python literal for each of ONNX's properties.
 #include "vision/task/file_hints.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <utility>
 
 #include "base/errors.h"
+#include "vision/decoders/outputs.h"
 #include "vision/task/yaml_tree.h"
 
 namespace dwell::vision {
@@ -31,15 +33,22 @@ void add_decoders(FileHints& hints, std::initializer_list<std::string> names) {
   for (const std::string& name : names) hints.decoders.push_back(&decoder_named(name));
 }
 
+/// Ultralytics writes such a type for any task, and for RT-DETR too.
+bool has_yolo_type(const Properties& info) {
+  const std::string type = in_lower_case(property(info, "model_type"));
+  return type == "yolo" || type == "yolov5" || type == "yolov8" || type == "yolo11";
+}
+
 /// The keys of OpenVINO's Model API. `reverse_input_channels` is left alone: it speaks of an
 /// application's frames, and does not say in which order those are.
-void read_model_info(const Properties& info, FileHints& hints) {
+void read_model_info(const Model& model, const Properties& info, FileHints& hints) {
   const std::string type = in_lower_case(property(info, "model_type"));
-  if (type == "yolo" || type == "yolov5" || type == "yolov8" || type == "yolo11") {
-    // Ultralytics writes these for any task, so the outputs must show which.
-    add_decoders(
-        hints, {"yolo-e2e", "yolov8", "yolo-e2e-seg", "yolov8-seg", "yolo-e2e-obb", "yolov8-obb"});
-    hints.head.classes = std::ssize(hints.options.labels);
+  const bool is_yolo_classifier = has_yolo_type(info) && is_shaped_like_classifier(model);
+  if (has_yolo_type(info)) {
+    add_decoders(hints, {"yolo-e2e", "yolov8", "yolo-e2e-seg", "yolov8-seg", "yolo-e2e-obb",
+                         "yolov8-obb", "yolov8-pose", "yolo-e2e-pose"});
+    hints.head = {
+        .classes = std::ssize(hints.options.labels), .has_pixels = true, .ends_in_cells = true};
   }
   if (type == "yolox") add_decoders(hints, {"yolox"});
   if (type == "detr") add_decoders(hints, {"detr"});
@@ -53,6 +62,7 @@ void read_model_info(const Properties& info, FileHints& hints) {
                           {"fit_to_window_letterbox", "letterbox"}},
                          property(info, "resize_type"));
   if (!options.fit.empty()) options.filter = "opencv";
+  if (options.fit.empty() && is_yolo_classifier) options.fit = "crop";
   const auto number = [&](const std::string& key, double highest) -> std::optional<double> {
     if (property(info, key).empty()) return std::nullopt;
     const std::string& digits = info.at(key);
@@ -107,6 +117,7 @@ void read_task(const Yaml& description, FileHints& hints) {
                                                    title.starts_with("ultralytics rtdetr")));
   TaskOptions& options = hints.options;
   hints.decoders.clear();
+  hints.head.ends_in_cells = false;
   // YOLOv5's classifiers take other statistics than its detectors, so the decoder brings them.
   if (task.empty()) return add_decoders(hints, {"yolov5", "yolov5-seg"});
 
@@ -144,15 +155,51 @@ bool is_ultralytics(const Yaml& description) {
          (task.empty() ? !description["stride"].is_empty() : std::ranges::count(kTasks, task) > 0);
 }
 
-/// A folder may hold several models, and only one such file.
-bool describes(const Yaml& description, const Metadata& metadata, const TensorInfo& input) {
-  if (const std::string type = property(metadata.properties, "model_type"); !type.empty()) {
-    return type.starts_with("YOLO") && metadata.labels.size() == description["names"].items.size();
-  }
+/// Nothing if the shapes are not known ahead.
+std::optional<bool> fits_outputs(const FileHints& hints, const Model& model,
+                                 const TensorInfo& input) {
+  const auto outputs = declared_outputs(model);
+  if (!outputs || !takes_image(input) || has_free_sides(input)) return std::nullopt;
+  const Framing framing(input, {1, 1}, "stretch");
+  DecodeRequest request{.outputs = *outputs,
+                        .infos = model.outputs(),
+                        .framing = &framing,
+                        .head = hints.head,
+                        .is_labelled = [&](int64_t count) { return count == hints.head.classes; }};
+  return std::ranges::any_of(hints.decoders, [&](const Decoder* decoder) {
+    // Any outputs fit "raw", which stands for a map of depths.
+    if (decoder->name == "raw") return fits(decoder_named("class-map"), request);
+    return fits(*decoder, request) && (decoder->layout != &kClasses ||
+                                       std::cmp_equal(outputs->front().size(), hints.head.classes));
+  });
+}
+
+bool has_size_of(const Yaml& description, const TensorInfo& input) {
   const std::vector<int64_t> size = pair_at(description, "imgsz");
-  if (size.empty() || !takes_image(input)) return false;
-  const Framing framing(input, {size[0], size[1]}, "stretch");
+  if (size.empty() || !takes_image(input) || has_free_sides(input)) return false;
+  const Framing framing(input, {1, 1}, "stretch");
   return framing.down.size == size[0] && framing.across.size == size[1];
+}
+
+/// A folder may hold several models and only one such file, which may be about anything.
+void read_side_file(const Model& model, const Metadata& metadata, const TensorInfo& input,
+                    FileHints& hints) {
+  const Properties& properties = metadata.properties;
+  const bool is_yolo = has_yolo_type(properties);
+  if (!properties.contains(kSideFile) || (!is_yolo && !property(properties, "model_type").empty()))
+    return;
+  try {
+    const Yaml description = Yaml::parse(properties.at(kSideFile));
+    if (!is_ultralytics(description)) return;
+    const bool agrees = is_yolo ? metadata.labels.size() == description["names"].items.size()
+                                : has_size_of(description, input);
+    if (!agrees) return;
+    FileHints described = hints;
+    read_description(description, input, described);
+    if (fits_outputs(described, model, input).value_or(is_yolo)) hints = std::move(described);
+  } catch (const ModelError&) {
+    if (is_yolo) rethrow_in(text(kSideFile, " is damaged"));
+  }
 }
 
 Yaml from_properties(const Properties& properties) {
@@ -163,20 +210,16 @@ Yaml from_properties(const Properties& properties) {
   };
   for (const char* key : {"task", "head", "description"}) add(key, {property(properties, key)});
   for (const char* key : {"names", "stride", "imgsz", "args", "end2end", "kpt_shape"}) {
-    add(key, Yaml::parse(property(properties, key)));
+    add(key, Yaml::parse_literal(property(properties, key)));
   }
   return description;
 }
 
-void read_ultralytics(const Metadata& metadata, const TensorInfo& input, FileHints& hints) {
-  const Properties& properties = metadata.properties;
+void read_own_description(const Properties& properties, const TensorInfo& input, FileHints& hints) {
   const auto read = [&](const std::string& source, const auto& parse) {
     try {
       const Yaml description = parse();
-      if (is_ultralytics(description) &&
-          (source != kSideFile || describes(description, metadata, input))) {
-        read_description(description, input, hints);
-      }
+      if (is_ultralytics(description)) read_description(description, input, hints);
     } catch (const ModelError&) {
       rethrow_in(source + " is damaged");
     }
@@ -185,19 +228,25 @@ void read_ultralytics(const Metadata& metadata, const TensorInfo& input, FileHin
       (properties.contains("task") || properties.contains("stride"))) {
     read("the model's metadata", [&] { return from_properties(properties); });
   }
-  for (const char* name : {kSideFile, "metadata.json", "temp_meta.txt"}) {
-    if (properties.contains(name)) read(name, [&] { return Yaml::parse(properties.at(name)); });
+  for (const char* name : {"metadata.json", "temp_meta.txt"}) {
+    if (properties.contains(name))
+      read(name, [&] { return Yaml::parse_literal(properties.at(name)); });
   }
 }
 
 }  // namespace
 
-FileHints read_hints(const Metadata& metadata, const TensorInfo& image_input) {
+bool is_shaped_like_classifier(const Model& model) {
+  return model.outputs().size() == 1 && model.outputs()[0].shape.size() == 2;
+}
+
+FileHints read_hints(const Model& model, const Metadata& metadata, const TensorInfo& image_input) {
   FileHints hints{.options = {.labels = metadata.labels,
                               .mean = {metadata.mean.begin(), metadata.mean.end()},
                               .std = {metadata.std.begin(), metadata.std.end()}}};
-  read_model_info(metadata.properties, hints);
-  read_ultralytics(metadata, image_input, hints);
+  read_model_info(model, metadata.properties, hints);
+  read_side_file(model, metadata, image_input, hints);
+  read_own_description(metadata.properties, image_input, hints);
   return hints;
 }
 

@@ -19,8 +19,11 @@ struct FileHints {
   int64_t stride = 0;
 };
 
+/// Whether its only output is a row for each image.
+bool is_shaped_like_classifier(const Model& model);
+
 /// Reads Ultralytics' description in any of its homes, and the `model_info` of an IR. Throws
 /// `ModelError` if either is damaged.
-FileHints read_hints(const Metadata& metadata, const TensorInfo& image_input);
+FileHints read_hints(const Model& model, const Metadata& metadata, const TensorInfo& image_input);
 
 }  // namespace dwell::vision

@@ -40,12 +40,12 @@ std::optional<size_t> find_image_input(const Model& model, const TaskOptions& op
 /// A caller who names the decoder can do without a description that is damaged.
 FileHints hints_for(const Model& model, const TaskOptions& options, const TensorInfo& input) {
   try {
-    return read_hints(model.metadata(), input);
+    return read_hints(model, model.metadata(), input);
   } catch (const ModelError& error) {
     require(!options.decoder.empty(), error.what(), "; name a decoder to do without it");
     Metadata plain = model.metadata();
     plain.properties.clear();
-    return read_hints(plain, input);
+    return read_hints(model, plain, input);
   }
 }
 
@@ -58,7 +58,8 @@ Values first_given(const Values& preferred, const Values& next, const Values& la
 PreprocessOptions settle_pixels(const TaskOptions& given, const TaskOptions& file,
                                 const Conventions& family, const TensorInfo& input) {
   PreprocessOptions pixels{
-      .fit = first_given(given.fit, file.fit, std::string(family.fit)),
+      .fit = first_given(given.fit, file.fit,
+                         std::string(family.fit.empty() ? "stretch" : family.fit)),
       .filter = first_given(given.filter, file.filter, std::string(family.filter)),
       .mean = given.mean,
       .std = given.std,
@@ -88,19 +89,29 @@ Recipe::Recipe(const Model& model, const TaskOptions& options, std::optional<Lab
   const TensorInfo input = image_input ? one_image_of(model.inputs()[*image_input]) : TensorInfo();
   FileHints file = hints_for(model, options, input);
   // A classifier is no YOLO, whatever wrote its file.
-  const bool is_classifier = model.outputs().size() == 1 && model.outputs()[0].shape.size() == 2;
-  if (is_classifier) {
+  if (is_shaped_like_classifier(model)) {
     std::erase_if(file.decoders, [](const Decoder* each) { return each->layout->needs_frame; });
   }
   decoders = is_named ? std::vector{&decoder_named(options.decoder)} : file.decoders;
   const Conventions family = decoders.empty() ? Conventions() : decoders.front()->conventions;
+  // A file that is wrong about the family is wrong about its frames too.
+  if (!file.decoders.empty() && !family.fit.empty() &&
+      std::ranges::count(file.decoders, decoders.front()) == 0) {
+    file.options.fit.clear();
+    file.options.filter.clear();
+  }
   pixels = settle_pixels(options, file.options, family, input);
+  known_pixels = settle_pixels({}, file.options, family, input);
   if (options.size.empty() && pixels.fit == "letterbox") stride = file.stride;
   score = options.score ? options.score : file.options.score;
   overlap = options.overlap ? options.overlap : file.options.overlap;
 
   head = file.head;
-  if (options.keypoints) head = {.classes = head.classes, .keypoints = *options.keypoints};
+  if (is_named) head.has_pixels = head.ends_in_cells = false;
+  if (options.keypoints) {
+    head.keypoints = *options.keypoints;
+    head.keypoint_values = 0;
+  }
   if (!given_labels && !options.labels.empty()) given_labels = Labels(options.labels);
   has_given_labels = given_labels.has_value();
   if (given_labels) {

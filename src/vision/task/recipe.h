@@ -18,6 +18,8 @@ struct Recipe {
   /// The first input that is shaped like an image and has no tensor in the options.
   std::optional<size_t> image_input;
   PreprocessOptions pixels;
+  /// What `pixels` would be without the caller's options.
+  PreprocessOptions known_pixels;
   bool has_given_statistics = false;
   /// As in `FileHints`.
   int64_t stride = 0;

@@ -3,7 +3,9 @@
 #include <yaml.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <cstdio>
 #include <memory>
 #include <new>
 
@@ -45,7 +47,59 @@ std::optional<Yaml> read_value(yaml_parser_t& parser, int depth) {
   }
 }
 
+constexpr size_t kPairLength = 12;
+
+/// JSON spells a character beyond 16 bits as two escapes, and YAML as one. Empty for other text.
+std::string joined_surrogates(std::string_view rest) {
+  constexpr unsigned kHigh = 0xD800;
+  constexpr unsigned kLow = 0xDC00;
+  constexpr unsigned kEach = 0x400;
+  if (rest.size() < kPairLength) return "";
+  const auto unit_at = [&](size_t at) {
+    unsigned unit = 0;
+    if (rest.substr(at, 2) == "\\u") std::from_chars(&rest[at + 2], rest.data() + at + 6, unit, 16);
+    return unit;
+  };
+  const unsigned high = unit_at(0) - kHigh;
+  const unsigned low = unit_at(kPairLength / 2) - kLow;
+  if (high >= kEach || low >= kEach) return "";
+  std::array<char, kPairLength> escape{};
+  std::snprintf(escape.data(), escape.size(), "\\U%08x", 0x10000 + high * kEach + low);
+  return escape.data();
+}
+
+/// Within double quotes, YAML has all of Python's escapes but that of an apostrophe.
+std::string with_double_quotes(std::string_view literal) {
+  std::string yaml;
+  char quote = 0;
+  bool may_open = true;
+  for (size_t at = 0; at < literal.size(); ++at) {
+    const char letter = literal[at];
+    if (quote == 0) {
+      if (may_open && (letter == '\'' || letter == '"')) quote = letter;
+      if (letter != ' ')
+        may_open = std::string_view("{[(,:\n").find(letter) != std::string_view::npos;
+      yaml += quote != 0 ? '"' : letter;
+    } else if (letter == quote) {
+      yaml += '"';
+      quote = 0;
+    } else if (const std::string joined = joined_surrogates(literal.substr(at)); !joined.empty()) {
+      yaml += joined;
+      at += kPairLength - 1;
+    } else if (letter == '\\' && at + 1 < literal.size()) {
+      if (literal[++at] != '\'') yaml += '\\';
+      yaml += literal[at];
+    } else {
+      if (letter == '"') yaml += '\\';
+      yaml += letter;
+    }
+  }
+  return yaml;
+}
+
 }  // namespace
+
+Yaml Yaml::parse_literal(std::string_view source) { return parse(with_double_quotes(source)); }
 
 Yaml Yaml::parse(std::string_view source) {
   // Open Images' 600 names take 12 kB, and ImageNet's 21,000 under 1 MB.

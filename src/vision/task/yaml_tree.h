@@ -12,6 +12,8 @@ struct Yaml {
   /// The first document, in which an alias is an empty scalar. Throws `ModelError` if it is
   /// damaged.
   static Yaml parse(std::string_view source);
+  /// The same for a Python literal or JSON, whose strings have escapes of their own.
+  static Yaml parse_literal(std::string_view source);
 
   /// An empty scalar if there is no such key.
   const Yaml& operator[](std::string_view key) const;
