@@ -60,18 +60,19 @@ Triangle unit_factor(Triangle matrix, int64_t size) {
 
 /// The mean of each term in steps, once it is rounded. That is not its plain mean where many values
 /// are less than a step, as in the tail of a SiLU.
-std::vector<double> rounded_means(const Moments& moments, std::span<const double> steps) {
-  std::vector<double> means(steps.size());
-  const double share =
-      static_cast<double>(steps.size()) / static_cast<double>(moments.examples.size());
-  for (size_t index = 0; const float value : moments.examples) {
-    const size_t term = index++ % steps.size();
-    const double exact = value / steps[term];
-    means[term] += (std::nearbyint(exact) - exact) * share;
+std::vector<double> rounded_means(const Moments& moments, std::span<const float> steps,
+                                  int64_t taps) {
+  std::vector<double> errors(steps.size());
+  for (size_t index = 0; const double value : moments.examples) {
+    const size_t channel = index++ % steps.size();
+    const double exact = value / steps[channel];
+    errors[channel] += std::nearbyint(exact) - exact;
   }
-  for (int64_t term = 0; double& mean : means) {
-    mean += moments.mean(term) / steps[term];
-    ++term;
+  const auto examples =
+      static_cast<double>(std::max<size_t>(moments.examples.size() / steps.size(), 1));
+  std::vector<double> means(steps.size() * taps);
+  for (int64_t term = 0; term < std::ssize(means); ++term) {
+    means[term] = (moments.mean(term) / steps[term / taps]) + (errors[term / taps] / examples);
   }
   return means;
 }
@@ -105,7 +106,7 @@ RoundedLayer round_layer(const Layer& layer, const Moments& moments, std::span<c
   }
   const int64_t blocks_per_group = std::ssize(factors) / filters.groups;
 
-  const std::vector<double> means = rounded_means(moments, term_steps);
+  const std::vector<double> means = rounded_means(moments, steps, filters.taps());
 
   RoundedLayer result{.weights = Tensor(DType::i8, filters.stored.shape())};
   for (int64_t filter = 0; filter < filters.count(); ++filter) {

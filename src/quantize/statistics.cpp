@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLargestBlock = 128;
 constexpr int64_t kWindowsPerSample = 128;
 constexpr int64_t kExamplesPerSample = 8;
-constexpr int64_t kMostExamples = 384;
+constexpr int64_t kSamplesWithExamples = 48;
 
 /// A tensor as [outer, channels, inner].
 struct Planes {
@@ -125,11 +125,6 @@ void accumulate(Moments& moments, std::span<const float> rows) {
   for (int64_t row = 0; row < count; ++row) {
     for (int64_t term = 0; term < terms; ++term) moments.sums[term] += rows[(row * terms) + term];
   }
-  for (int64_t row = 0; row < count; row += ceil_div(count, kExamplesPerSample)) {
-    if (std::ssize(moments.examples) == kMostExamples * terms) break;
-    const auto window = rows.subspan((row + (moments.windows / count)) % count * terms, terms);
-    moments.examples.insert(moments.examples.end(), window.begin(), window.end());
-  }
   std::vector<float> partial;
   for (Moments::Block& block : moments.blocks) {
     partial.assign(block.products.size(), 0);
@@ -143,6 +138,17 @@ void accumulate(Moments& moments, std::span<const float> rows) {
       }
     }
     std::ranges::transform(block.products, partial, block.products.begin(), std::plus());
+  }
+}
+
+/// Each sample gives windows from other places.
+void keep_examples(Moments& moments, std::span<const float> rows, int64_t taps, int64_t sample) {
+  const int64_t terms = std::ssize(moments.sums);
+  const int64_t count = std::ssize(rows) / terms;
+  for (int64_t row = 0; row < count; row += ceil_div(count, kExamplesPerSample)) {
+    const std::span window = rows.subspan((row + sample) % count * terms, terms);
+    for (int64_t term = taps / 2; term < terms; term += taps)
+      moments.examples.push_back(window[term]);
   }
 }
 
@@ -193,7 +199,12 @@ void Calibrator::add(const Feed& sample) {
       widen(extremes[slot++], Planes(values_of(operand), operand), layer);
     }
     if (moments.blocks.empty()) return;
-    accumulate(moments, some_windows(values_of(layer.operands[0]), layer, moments.windows));
+    const std::vector<float> rows =
+        some_windows(values_of(layer.operands[0]), layer, moments.windows);
+    accumulate(moments, rows);
+    if (const int64_t number = extremes[0].samples; number <= kSamplesWithExamples) {
+      keep_examples(moments, rows, layer.filters->taps(), number);
+    }
   });
 }
 

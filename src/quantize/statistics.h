@@ -38,7 +38,7 @@ struct Moments {
   int64_t windows = 0;
   std::vector<double> sums;
   std::vector<Block> blocks;
-  /// A few of the windows themselves, one after the other.
+  /// The middle pixels of a few windows of the first samples, each with all its channels.
   std::vector<float> examples;
 
   double mean(int64_t term) const {
