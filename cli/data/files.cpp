@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstring>
 #include <memory>
-#include <random>
 
 #include "data/interrupts.h"
 #include "dwell/error.h"
+#include "inspect/files.h"
 
 namespace dwell::cli {
 namespace {
@@ -29,8 +29,8 @@ bool is_input(const fs::directory_entry& entry) {
          std::ranges::count(kInputExtensions, lower_case_suffix(entry.path())) > 0;
 }
 
-bool write_bytes(const fs::path& path, const char* mode, std::string_view bytes) {
-  std::FILE* const file = std::fopen(path.c_str(), mode);
+bool write_bytes(const fs::path& path, std::string_view bytes) {
+  std::FILE* const file = std::fopen(path.c_str(), "wb");
   if (file == nullptr) return false;
   const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
   return std::fclose(file) == 0 && written;
@@ -67,20 +67,16 @@ std::string lower_case_suffix(const fs::path& path) {
 }
 
 void replace_file(const fs::path& path, std::string_view bytes) {
-  // Processes in different containers may share a folder and a process id.
-  const fs::path draft =
-      path.parent_path() / (".dwell-" + std::to_string(std::random_device()()) + ".tmp");
   const Uninterrupted whole(Uninterrupted::file);
-  if (write_bytes(draft, "wbx", bytes) && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const std::string cause = std::strerror(errno);
-  std::remove(draft.c_str());
-  throw Error("cannot write " + path.string() + ": " + cause);
+  if (const std::error_code error = dwell::replace_file(path, bytes)) {
+    throw Error("cannot write " + path.string() + ": " + error.message());
+  }
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
   // A pipe or a device must not be replaced, nor a link such as /dev/stdout.
   if (!fs::is_other(path)) return replace_file(fs::weakly_canonical(path), bytes);
-  if (!write_bytes(path, "wb", bytes)) {
+  if (!write_bytes(path, bytes)) {
     throw Error("cannot write " + path.string() + ": " + std::strerror(errno));
   }
 }

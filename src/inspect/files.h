@@ -8,6 +8,7 @@
 #include "formats/declaration.h"  // IWYU pragma: export
 #include "formats/protobuf.h"     // IWYU pragma: export
 #include "formats/read.h"         // IWYU pragma: export
+#include "platform/files.h"       // IWYU pragma: export
 
 namespace dwell {
 

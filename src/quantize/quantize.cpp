@@ -110,14 +110,6 @@ std::array<double, 2> race(const std::array<Model, 2>& models, const Feed& sampl
   return least;
 }
 
-/// Runs work in which only the model can be at fault.
-template <class Work>
-auto blame(const fs::path& source, const Work& work) try {
-  return work();
-} catch (const Error&) {
-  rethrow_in(source.string());
-}
-
 QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::path& out,
                    const QuantizeOptions& options) {
   require<InputError>(options.max_error > 0, "the bound on the error must be positive");
@@ -126,10 +118,10 @@ QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::
   require<InputError>(options.threads >= 0, "the number of threads must not be negative");
   const Workers workers(options);
   const Model original = load_keeping_files(path, workers.load_options());
-  const Network source = blame(path, [&] { return open_float_model(path); });
+  const Network source = blame(path.string(), [&] { return open_float_model(path); });
   check_destination(out, source.file());
-  const Network network = blame(path, [&] { return Network(prepare(source)); });
-  const Layers found = blame(path, [&] { return layers_of(network); });
+  const Network network = blame(path.string(), [&] { return Network(prepare(source)); });
+  const Layers found = blame(path.string(), [&] { return layers_of(network); });
   const std::span<const Layer> layers = found.candidates;
 
   Calibrator calibrator(network.bytes(), layers, workers);

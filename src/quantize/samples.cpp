@@ -85,13 +85,6 @@ size_t fingerprint(const Feed& feed) {
   return hash;
 }
 
-template <class Work>
-void blame(const std::string& sample, const Work& work) try {
-  work();
-} catch (const Error&) {
-  rethrow_in(sample);
-}
-
 /// Keeps an even choice of the samples so far, and passes on the others.
 class Reservoir {
  public:

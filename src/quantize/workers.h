@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/errors.h"
 #include "dwell/quantize.h"
 #include "inspect/queries.h"
 #include "platform/thread_pool.h"
@@ -15,6 +16,14 @@ namespace dwell::quantizer {
 
 /// A sample's inputs, in the model's order.
 using Feed = std::vector<Tensor>;
+
+/// Runs work in which only one file or sample can be at fault, and names that in its errors.
+template <class Work>
+auto blame(const std::string& culprit, const Work& work) try {
+  return work();
+} catch (const Error&) {
+  rethrow_in(culprit);
+}
 
 /// Does the work as the options ask. Each model runs on one thread and the threads take whole runs
 /// or layers, so that no bit of the result depends on their number.
