@@ -17,7 +17,12 @@ std::string nodes_text(const std::vector<std::string>& nodes) {
   constexpr size_t kLongest = 24;
   if (nodes.empty()) return {};
   std::string text = nodes.front();
-  if (text.size() > kLongest) text.replace(0, text.size() - kLongest + 3, "...");
+  if (text.size() > kLongest) {
+    size_t start = text.size() - kLongest + 3;
+    // Not within a character of UTF-8.
+    while (start < text.size() && (text[start] & 0xc0) == 0x80) ++start;
+    text.replace(0, start, "...");
+  }
   return nodes.size() == 1 ? text : text + " +" + std::to_string(nodes.size() - 1);
 }
 

@@ -89,6 +89,14 @@ def test_a_long_name_does_not_flood_the_terminal(folder):
     assert len(program("explain", "model.onnx").stdout) < 10**5
 
 
+@pytest.mark.parametrize("ending", ["", "1", "12"])
+def test_a_long_name_is_cut_between_characters(folder, ending):
+    saved(folder / "model.onnx", named(("\u5c64" * 20 + ending).encode()))
+    steps = program("explain", "model.onnx").stdout.split("\n\n")[1]
+    assert "...\u5c64" in steps
+    assert "\\x" not in steps
+
+
 def test_names_do_not_reach_kernel_source(folder, monkeypatch):
     """A built program is stored under the hash of its source."""
     stored = []
