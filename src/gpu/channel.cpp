@@ -90,6 +90,17 @@ void Channel::finish(Team& team) {
   release_stages();
 }
 
+void Channel::complete(const std::function<void(Team&)>& work) {
+  Team alone;
+  try {
+    work(alone);
+    finish(alone);
+  } catch (...) {
+    abandon();
+    throw;
+  }
+}
+
 void Channel::abandon() {
   try {
     queue_->finish();

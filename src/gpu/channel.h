@@ -28,6 +28,8 @@ class Channel {
   /// Later work waits for what the other has queued so far.
   void follow(Channel& other);
   void finish(Team& team);
+  /// Waits for what `work(team)` queues, with no other thread's help.
+  void complete(const std::function<void(Team&)>& work);
   /// After a failure: waits for the queue, if that still works, and drops the reads.
   void abandon();
 

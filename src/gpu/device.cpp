@@ -3,8 +3,8 @@
 #include <mutex>
 #include <set>
 
+#include "gpu/bindings.h"
 #include "gpu/code/extension_check.h"
-#include "gpu/ends.h"
 #include "gpu/executable.h"
 #include "gpu/fitting.h"
 #include "gpu/kernels/cost.h"

@@ -8,7 +8,7 @@
 #include <map>
 #include <utility>
 
-#include "gpu/ends.h"
+#include "gpu/bindings.h"
 #include "gpu/fitting.h"
 #include "gpu/host_step.h"
 #include "gpu/kernels/kernel.h"
@@ -67,12 +67,12 @@ class LaunchList final : public Executable {
       if (is_unmade(output)) output = session_.results().make(output);
     }
     const auto arena = slot->workspaces.borrow(plan_.arena_bytes + scratch_bytes_);
-    const Ends ends(job, slot->workspaces);
-    if (ends.copied_bytes() >= kBytesWorthATeam) host_.lease(context.team);
+    const Bindings bindings(job, slot->workspaces);
+    if (bindings.copied_bytes() >= kBytesWorthATeam) host_.lease(context.team);
     Lane& lane = lane_for(*slot, job.part.rounds);
     Running running{.channel = slot->main, .context = context, .lane = lane};
     try {
-      queue_rounds(job, ends, {arena.data()}, *slot, running);
+      queue_rounds(job, bindings, {arena.data()}, *slot, running);
       session_.results().reuse_dropped();
       if (makes_outputs) expect_next_outputs(job.outputs, running);
       if (job.part.rounds > 1) slot->feed.finish(context.team);
@@ -137,7 +137,7 @@ class LaunchList final : public Executable {
     return lane;
   }
 
-  void queue_rounds(const Job& job, const Ends& ends, Address arena, Slot& slot,
+  void queue_rounds(const Job& job, const Bindings& bindings, Address arena, Slot& slot,
                     Running& running) const {
     RunContext& context = running.context;
     const bool overlaps = job.part.rounds > 1;
@@ -146,21 +146,21 @@ class LaunchList final : public Executable {
     std::ranges::fill(job.seconds, 0);
     running.bases.reserve(fault_base() + 1);
     for (int64_t round = 0; round < job.part.rounds; ++round) {
-      ends.send_inputs(round, incoming, running.context.team);
+      bindings.send_inputs(round, incoming, running.context.team);
       if (round > 0) {
         context.stop.check();
         // Not before the inputs are on their way, as large outputs make this thread wait.
-        ends.fetch_outputs(round - 1, slot.main, running.context.team);
+        bindings.fetch_outputs(round - 1, slot.main, running.context.team);
       }
       if (overlaps) slot.main.follow(slot.feed);
-      running.bases.assign(ends.of(round).begin(), ends.of(round).end());
+      running.bases.assign(bindings.of(round).begin(), bindings.of(round).end());
       running.bases.insert(running.bases.end(), {arena, {running.lane.fault_marks.get()}});
       for (size_t step = 0; step < job.seconds.size(); ++step)
         job.seconds[step] += time(step, running);
       if (!job.seconds.empty()) continue;
       for (const Stretch& stretch : running.lane.rounds[round]) replay(stretch, running);
     }
-    ends.fetch_outputs(job.part.rounds - 1, slot.main, running.context.team);
+    bindings.fetch_outputs(job.part.rounds - 1, slot.main, running.context.team);
   }
 
   void replay(const Stretch& stretch, Running& running) const {

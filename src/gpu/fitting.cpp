@@ -17,10 +17,11 @@ struct NoTilingFits : DeviceError {
   int max_threads;
 };
 
-Dispatches lower_within(const Step& step, const Plan& plan, Facts facts, int max_threads) {
+Dispatches lower_within(const Step& step, const CodegenContext& context, int max_threads) {
+  Facts facts = context.facts;
   facts.max_threads = max_threads;
   try {
-    Dispatches dispatches = lower(step, {facts, plan});
+    Dispatches dispatches = lower(step, context.with(facts));
     for (const Dispatch& dispatch : dispatches) {
       require_room(dispatch.threads <= max_threads && dispatch.local_bytes <= facts.local_bytes,
                    *step.calls[0].node, facts);
@@ -54,10 +55,11 @@ std::vector<std::optional<int>> exceeded_limits(std::span<const Dispatches> step
 
 std::vector<Dispatches> lower_to_fit(const Plan& plan, const Driver& driver, Programs& programs) {
   const Facts& facts = driver.facts();
+  const CodegenContext context{facts, plan};
   std::vector<Dispatches> steps;
   steps.reserve(plan.steps.size());
   for (const Step& step : plan.steps) {
-    steps.push_back(lower_within(step, plan, facts, facts.max_threads));
+    steps.push_back(lower_within(step, context, facts.max_threads));
   }
   // A new tiling is a new kernel, with a limit of its own. Each round lowers a step's limit.
   for (bool is_unchecked = facts.has_kernel_limits; is_unchecked;) {
@@ -65,7 +67,7 @@ std::vector<Dispatches> lower_to_fit(const Plan& plan, const Driver& driver, Pro
     is_unchecked = false;
     for (size_t index = 0; index < steps.size(); ++index) {
       if (!limits[index]) continue;
-      steps[index] = lower_within(plan.steps[index], plan, facts, *limits[index]);
+      steps[index] = lower_within(plan.steps[index], context, *limits[index]);
       is_unchecked = true;
     }
   }

@@ -17,15 +17,8 @@ Session::Session(Driver& driver, int cpus)
 
 Memory Session::upload(const void* data, int64_t bytes) {
   Memory memory = allocate_padded(driver_, bytes);
-  Team alone;
   const std::scoped_lock lock(uploads_mutex_);
-  try {
-    uploads_.write({memory.get()}, data, bytes, alone);
-    uploads_.finish(alone);
-  } catch (...) {
-    uploads_.abandon();
-    throw;
-  }
+  uploads_.complete([&](Team& team) { uploads_.write({memory.get()}, data, bytes, team); });
   return memory;
 }
 

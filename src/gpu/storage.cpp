@@ -10,8 +10,6 @@
 namespace dwell::gpu {
 namespace {
 
-constexpr int64_t kLoadBytes = 16;
-
 struct Uses {
   std::vector<Descriptor*> tensors;
   bool must_be_dense = false;
@@ -26,7 +24,7 @@ std::vector<Uses> uses_of_buffers(Plan& plan) {
         if (tensor.buffer < 0) continue;
         Uses& uses = buffers[tensor.buffer];
         uses.tensors.push_back(&tensor);
-        uses.must_be_dense |= entry_of(call).is_dense;
+        uses.must_be_dense |= entry_of(call).role == Role::host;
       }
     }
   }
@@ -47,7 +45,7 @@ void pad_pixels(Buffer& buffer, const Uses& uses) {
   if (uses.must_be_dense || !written.fits(Layout::channels_last)) return;
   const int64_t pixel = written.pitches[3];
   const auto size = static_cast<int64_t>(size_of(written.dtype));
-  const int64_t padded = round_up(pixel * size, kLoadBytes) / size;
+  const int64_t padded = round_up(pixel * size, kWidestLoad) / size;
   const auto respects = [&](const Descriptor* tensor) { return respects_pixels(*tensor, pixel); };
   if (pixel <= 4 || !std::ranges::all_of(uses.tensors, respects)) return;
   for (Descriptor* tensor : uses.tensors) {

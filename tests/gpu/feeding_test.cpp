@@ -6,7 +6,7 @@
 #include <set>
 
 #include "gpu/altered_driver.h"
-#include "gpu/ends.h"
+#include "gpu/bindings.h"
 #include "gpu/harness.h"
 #include "support/networks.h"
 

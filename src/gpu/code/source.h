@@ -9,22 +9,9 @@
 #include <vector>
 
 #include "base/errors.h"
-#include "gpu/drivers/driver.h"
-#include "plan/plan.h"
+#include "gpu/code/context.h"
 
 namespace dwell::gpu {
-
-/// Whether the plan is at precision f16, and has a depthwise filter that magnifies errors many
-/// times, as one does whose batch norm met a small variance. Such a network shows how its weights
-/// are rounded. So its depthwise layers and activations compute in float32, and the other filters
-/// keep their sums.
-bool has_sensitive_filters(const Plan& plan);
-
-struct CodegenContext {
-  const Facts& facts;
-  const Plan& plan;
-  bool is_sensitive = has_sensitive_filters(plan);
-};
 
 /// The size of a work-group that has no reason for another.
 inline constexpr int kUsualThreads = 128;
@@ -49,9 +36,9 @@ struct Pointer {
   Table table;
 };
 
-/// A launch, before there is memory for it.
 struct Work;
 
+/// A launch, before there is memory for it.
 struct Dispatch {
   std::string text;
   int64_t groups = 0;

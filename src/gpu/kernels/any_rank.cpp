@@ -89,7 +89,7 @@ std::vector<Dispatch> lower_formula(FusedCalls fused_calls, const CodegenContext
 
 }  // namespace
 
-const Kernel::Entry kCopy = {"copy", Role::alone, refuse_copy, lower_copy, false, 1};
+const Kernel::Entry kCopy = {"copy", Role::alone, refuse_copy, lower_copy, /*rank=*/1};
 const Kernel::Entry kReversal = strided_entry("reversal", refuse_reversal, lower_reversal);
 const Kernel::Entry kFormula = strided_entry("formula", refuse_formula, lower_formula);
 

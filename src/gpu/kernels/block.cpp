@@ -55,9 +55,7 @@ class Block {
     if (p_.sums) source.pointer("sums", {});
     for (const char* name : {"tiles", "patch", "block"}) source.include(name);
     std::vector<Dispatch> dispatches = {
-        source.finish(shape[0] * tiles * t.splits, static_cast<int>(32 * t.warps),
-                      best_.work.local_bytes, resident_groups(best_.work, context_.facts))};
-    dispatches[0].work = std::make_shared<const Work>(best_.work);
+        finish_tiled(source, shape[0] * tiles * t.splits, best_.work)};
     if (p_.sums) {
       Descriptor sums =
           Descriptor::dense(DType::f32, {shape[0], channels(), tiles, 1}, Layout::channels_last);

@@ -65,6 +65,14 @@ double cycles_of(const Work& work, const Facts& facts, const Prices& prices) {
                                     prices.memory_byte * work.memory_bytes / facts.units);
 }
 
+Dispatch finish_tiled(Source& source, int64_t groups, const Work& work) {
+  Dispatch dispatch =
+      source.finish(groups, static_cast<int>(kWarpThreads * work.warps), work.local_bytes,
+                    resident_groups(work, source.context().facts));
+  dispatch.work = std::make_shared<const Work>(work);
+  return dispatch;
+}
+
 Shape typical_shape(Shape image, const CodegenContext& context) {
   // The least batch of each class, and the one that stands for it.
   constexpr std::array<std::pair<int64_t, int64_t>, 4> kClasses = {

@@ -41,6 +41,9 @@ int resident_groups(const Work& work, const Facts& facts);
 /// Infinite if the device cannot run it.
 double cycles_of(const Work& work, const Facts& facts, const Prices& prices = kPrices);
 
+/// Ends the source of a kernel whose tiling was chosen by `work`, which counts typical groups.
+Dispatch finish_tiled(Source& source, int64_t groups, const Work& work);
+
 template <class Tiling>
 struct Cheapest {
   Tiling tiling = {};

@@ -81,10 +81,7 @@ std::vector<Dispatch> lower_mean(FusedCalls fused_calls, const CodegenContext& c
 }  // namespace
 
 bool follows_cpu(const Call& mean, const CodegenContext& context) {
-  return mean.inputs[0].dtype == DType::f32 &&
-         std::ranges::any_of(context.plan.graph.nodes(), [](const Node& node) {
-           return is_8bit(node.output()->dtype) && node.output()->quantization;
-         });
+  return mean.inputs[0].dtype == DType::f32 && context.is_quantized;
 }
 
 bool is_worth_a_gate(FusedCalls fused_calls, const CodegenContext& context) {

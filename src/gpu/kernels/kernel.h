@@ -16,7 +16,7 @@ enum class Role : uint8_t {
   map,          ///< makes quads, so that elementwise calls can follow
   elementwise,  ///< may follow any role above
   alone,
-  host,
+  host,  ///< needs dense, planar tensors, whereas kernels follow any pitches
 };
 
 using FusedCalls = std::span<const FusedCall>;
@@ -30,8 +30,6 @@ class Kernel final : public dwell::Kernel {
     Refusal (*refusal)(const Node&);
     /// Null for the host.
     std::vector<Dispatch> (*lower)(FusedCalls, const CodegenContext&);
-    /// Whether it needs dense, planar tensors, as the host does. Other kernels follow any pitches.
-    bool is_dense = false;
     /// The kernel is taken only if none of lower rank accepts.
     int rank = 0;
     /// Whether it takes tensors of any rank with any pitches, but without blocks of channels.
@@ -53,7 +51,12 @@ class Kernel final : public dwell::Kernel {
 
 constexpr Kernel::Entry strided_entry(const char* name, decltype(Kernel::Entry::refusal) refusal,
                                       decltype(Kernel::Entry::lower) lower) {
-  return {name, Role::alone, refusal, lower, false, 1, true};
+  return {.name = name,
+          .role = Role::alone,
+          .refusal = refusal,
+          .lower = lower,
+          .rank = 1,
+          .is_strided = true};
 }
 
 /// What no kernel for tensors of any type takes.

@@ -13,13 +13,11 @@
 namespace dwell::gpu {
 namespace {
 
-constexpr Kernel::Entry kHost = {.name = "cpu",
-                                 .role = Role::host,
-                                 .refusal = [](const Node&) { return Refusal(); },
-                                 .is_dense = true};
+constexpr Kernel::Entry kHost = {
+    .name = "cpu", .role = Role::host, .refusal = [](const Node&) { return Refusal(); }};
 
 std::vector<Layout> layouts_of(const Kernel::Entry& entry) {
-  if (entry.is_dense) return {Layout::planar};
+  if (entry.role == Role::host) return {Layout::planar};
   if (entry.is_strided) return {Layout::channels_last, Layout::planar};
   return {Layout::channels_last, Layout::planar, Layout::blocked16, Layout::blocked8};
 }
@@ -71,7 +69,7 @@ Access Kernel::reads(const Request& request, int input) const {
 
 Access Kernel::writes(const Request& /*request*/) const {
   if (entry_.is_strided) return Access::strided;
-  return entry_.is_dense ? Access::dense : Access::pitched;
+  return entry_.role == Role::host ? Access::dense : Access::pitched;
 }
 
 Refusal refuse_doubles_and_empties(const Node& node) {

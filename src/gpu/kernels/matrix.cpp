@@ -240,11 +240,7 @@ Dispatch lower_product(const FusedCall& fused, const Im2col& im2col, const Fused
   if (has_norm) add_norm(source, norm->node());
   source.include("tiles");
   source.include("matrix");
-  Dispatch dispatch = source.finish(ceil_div(pixels, t.pixels()) * p.groups * t.columns(p),
-                                    static_cast<int>(32 * work.warps), work.local_bytes,
-                                    resident_groups(work, context.facts));
-  dispatch.work = std::make_shared<const Work>(work);
-  return dispatch;
+  return finish_tiled(source, ceil_div(pixels, t.pixels()) * p.groups * t.columns(p), work);
 }
 
 std::vector<Dispatch> lower_matrix(FusedCalls fused_calls, const CodegenContext& context) {
@@ -341,7 +337,7 @@ bool gains_by_norm_head(const FusedCall& head, const FusedCall& fused,
          cycles_of(apart, context.facts) + matrix_cycles(fused, context);
 }
 
-const Kernel::Entry kMatrix = {"matrix", Role::matrix, refuse_matrix, lower_matrix, false, 1};
-const Kernel::Entry kDirect = {"direct", Role::map, refuse_convolution, lower_direct, false, 2};
+const Kernel::Entry kMatrix = {"matrix", Role::matrix, refuse_matrix, lower_matrix, /*rank=*/1};
+const Kernel::Entry kDirect = {"direct", Role::map, refuse_convolution, lower_direct, /*rank=*/2};
 
 }  // namespace dwell::gpu

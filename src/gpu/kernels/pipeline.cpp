@@ -173,11 +173,7 @@ Dispatch finish_pipeline(Source& source, const FusedCall& fused, const Im2col& i
                                       chunks_of(im2col), context));
   add_instruction(source, type, t.width);
   source.include("pipeline");
-  Dispatch dispatch = source.finish(ceil_div(pixels, t.pixels()) * columns,
-                                    static_cast<int>(kWarpThreads * work.warps), work.local_bytes,
-                                    resident_groups(work, context.facts));
-  dispatch.work = std::make_shared<const Work>(work);
-  return dispatch;
+  return finish_tiled(source, ceil_div(pixels, t.pixels()) * columns, work);
 }
 
 }  // namespace dwell::gpu

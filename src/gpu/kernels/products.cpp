@@ -214,11 +214,7 @@ class ProductKernel {
     source.include("matrices");
     source.write(matrices_);
     source.include(name);
-    Dispatch dispatch =
-        source.finish(count * down * across, static_cast<int>(kWarpThreads * work.warps),
-                      work.local_bytes, resident_groups(work, context.facts));
-    dispatch.work = std::make_shared<const Work>(work);
-    return {std::move(dispatch)};
+    return {finish_tiled(source, count * down * across, work)};
   }
 
   Source source;

@@ -51,8 +51,9 @@ class RowKernel {
     // Small groups are slow to start if there are many more than the device holds.
     const int64_t spread =
         typical_count(rows_, context) * team / (kGroupsPerUnit * context.facts.units);
-    const int threads = context.facts.threads_up_to(std::clamp<int64_t>(
-        std::max(team * (rows_are_innermost_ ? kWarp : 1), spread), kUsualThreads, kMostThreads));
+    const int threads = context.facts.threads_up_to(
+        std::clamp<int64_t>(std::max(team * (rows_are_innermost_ ? kWarpThreads : 1), spread),
+                            kUsualThreads, kMostThreads));
     source.argument("ROWS", rows_);
     source.size("RUNS", runs_);
     source.define("WIDTH", walk.width());
@@ -68,7 +69,6 @@ class RowKernel {
   Walk walk;
 
  private:
-  static constexpr int64_t kWarp = 32;
   static constexpr int64_t kMostThreads = 512;
   static constexpr int64_t kGroupsPerUnit = 4;
   /// The team's own additions round too.
@@ -83,8 +83,9 @@ class RowKernel {
     constexpr int64_t kRunsWorthABarrier = 4;
     const CodegenContext& context = source.context();
     const int64_t threads = context.facts.threads_up_to(kMostThreads);
-    const int64_t most = std::min(std::max(std::min(runs_ - 1, kWarp), runs_ / kRunsWorthABarrier),
-                                  rows_are_innermost_ ? threads / kFewestNeighbours : threads);
+    const int64_t most =
+        std::min(std::max(std::min<int64_t>(runs_ - 1, kWarpThreads), runs_ / kRunsWorthABarrier),
+                 rows_are_innermost_ ? threads / kFewestNeighbours : threads);
     const int64_t wanted =
         std::max(kThreadsPerUnit * context.facts.units / typical_count(rows_, context),
                  rows_are_innermost_ ? 1 : kFewestNeighbours);

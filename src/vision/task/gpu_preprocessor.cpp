@@ -193,18 +193,6 @@ gpu::Address GpuPreprocessor::Turn::borrow(int64_t bytes) {
   return {memory_.emplace_back(slot_->workspaces.borrow(bytes)).data()};
 }
 
-template <class Work>
-void GpuPreprocessor::Turn::complete(const Work& work) {
-  Team alone;
-  try {
-    work(slot_->main, alone);
-    slot_->main.finish(alone);
-  } catch (...) {
-    slot_->main.abandon();
-    throw;
-  }
-}
-
 gpu::Address GpuPreprocessor::Turn::preprocess(const Pixels& pixels,
                                                std::span<const Framing> framings) {
   const Preprocessor& preprocessor = owner_.preprocessor_;
@@ -227,7 +215,8 @@ gpu::Address GpuPreprocessor::Turn::preprocess(const Pixels& pixels,
           .addresses = {
               {.base = 0}, {.base = 1}, {.base = 2}, {.address = {owner_.table_.get()}}}}});
   }
-  complete([&](gpu::Channel& channel, Team& team) {
+  gpu::Channel& channel = slot_->main;
+  channel.complete([&](Team& team) {
     for (const Stretch& stretch : stretches) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): planes may lie in different allocations.
       const auto* const bytes = reinterpret_cast<const void*>(stretch.begin);
@@ -241,7 +230,8 @@ gpu::Address GpuPreprocessor::Turn::preprocess(const Pixels& pixels,
 
 Tensor GpuPreprocessor::Turn::fetch(gpu::Address source, DType dtype, const Shape& shape) {
   Tensor copy = owner_.outputs_.make(dtype, shape);
-  complete([&](gpu::Channel& channel, Team& team) {
+  gpu::Channel& channel = slot_->main;
+  channel.complete([&](Team& team) {
     channel.read(copy.data(), source, static_cast<int64_t>(copy.byte_size()), team);
   });
   return copy;

@@ -32,9 +32,6 @@ class GpuPreprocessor {
 
    private:
     gpu::Address borrow(int64_t bytes);
-    /// Waits for what `work` queues.
-    template <class Work>
-    void complete(const Work& work);
 
     GpuPreprocessor& owner_;
     gpu::Slots::Lease slot_;

@@ -9,12 +9,12 @@ namespace dwell::gpu {
 
 /// Where the inputs and outputs of each round of a job lie on the device. Those in CUDA memory are
 /// used where they are, and the others have copies.
-class Ends {
+class Bindings {
  public:
-  Ends(const Job& job, BlockPool& workspaces);
-  Ends(const Ends&) = delete;
-  Ends& operator=(const Ends&) = delete;
-  ~Ends();
+  Bindings(const Job& job, BlockPool& workspaces);
+  Bindings(const Bindings&) = delete;
+  Bindings& operator=(const Bindings&) = delete;
+  ~Bindings();
 
   /// Each input, and then each output.
   std::span<const Address> of(int64_t round) const;

@@ -1,10 +1,10 @@
-#include "gpu/ends.h"
+#include "gpu/bindings.h"
 
 #include <algorithm>
 
 namespace dwell::gpu {
 
-Ends::Ends(const Job& job, BlockPool& workspaces) : job_(job) {
+Bindings::Bindings(const Job& job, BlockPool& workspaces) : job_(job) {
   addresses_.reserve(job.part.rounds * (job.inputs.size() + job.outputs.size()));
   for (int64_t round = 0; round < job.part.rounds; ++round) {
     const size_t first = addresses_.size();
@@ -27,16 +27,16 @@ Ends::Ends(const Job& job, BlockPool& workspaces) : job_(job) {
 }
 
 // The pool hands out first what came back last, so each round gets the same block next time.
-Ends::~Ends() {
+Bindings::~Bindings() {
   while (!copies_.empty()) copies_.pop_back();
 }
 
-std::span<const Address> Ends::of(int64_t round) const {
+std::span<const Address> Bindings::of(int64_t round) const {
   const size_t count = job_.inputs.size() + job_.outputs.size();
   return std::span(addresses_).subspan(round * count, count);
 }
 
-void Ends::send_inputs(int64_t round, Channel& channel, Team& team) const {
+void Bindings::send_inputs(int64_t round, Channel& channel, Team& team) const {
   for (size_t index = 0; index < job_.inputs.size(); ++index) {
     if (is_used_in_place(job_.inputs[index], round)) continue;
     const std::span<std::byte> share = share_of(job_.inputs[index], round);
@@ -44,7 +44,7 @@ void Ends::send_inputs(int64_t round, Channel& channel, Team& team) const {
   }
 }
 
-void Ends::fetch_outputs(int64_t round, Channel& channel, Team& team) const {
+void Bindings::fetch_outputs(int64_t round, Channel& channel, Team& team) const {
   for (size_t index = 0; index < job_.outputs.size(); ++index) {
     if (is_used_in_place(job_.outputs[index], round)) continue;
     const std::span<std::byte> share = share_of(job_.outputs[index], round);
@@ -52,7 +52,7 @@ void Ends::fetch_outputs(int64_t round, Channel& channel, Team& team) const {
   }
 }
 
-std::span<std::byte> Ends::share_of(const Tensor& tensor, int64_t round) const {
+std::span<std::byte> Bindings::share_of(const Tensor& tensor, int64_t round) const {
   const std::span whole(static_cast<std::byte*>(const_cast<void*>(tensor.data())),
                         tensor.byte_size());
   const BatchPart& part = job_.part;
@@ -62,7 +62,7 @@ std::span<std::byte> Ends::share_of(const Tensor& tensor, int64_t round) const {
                        part.images * image_bytes);
 }
 
-bool Ends::is_used_in_place(const Tensor& tensor, int64_t round) const {
+bool Bindings::is_used_in_place(const Tensor& tensor, int64_t round) const {
   return tensor.is_on_cuda() &&
          reinterpret_cast<uintptr_t>(share_of(tensor, round).data()) % kWidestLoad == 0;
 }
