@@ -113,14 +113,12 @@ Input InputReader::from_photo(Image photo, size_t index) const {
   }
   const vision::Feeding& feeding = *feeds_[index].feeding;
   const Frame frame{photo.pixels.get(), photo.height, photo.width};
-  const std::vector framings(feeding.fewest_images(), feeding.place(Crop(frame)));
-  Input input{.tensor = feeding.make_input(vision::Pixels(frame), framings),
-              .photo = std::move(photo),
-              .framing = framings.front()};
+  const auto [tensor, framing] = feeding.feed(frame);
+  Input input{.tensor = tensor, .photo = std::move(photo), .framing = framing};
   const Shape unrounded = feeding.unrounded_shape(Crop(frame));
-  if (recipe_.pixels.size.empty() && unrounded != input.framing->shape) {
+  if (recipe_.pixels.size.empty() && unrounded != framing.shape) {
     input.note = "the model cannot take " + shape_text(unrounded) + ", so resizing to " +
-                 shape_text(input.framing->shape);
+                 shape_text(framing.shape);
   }
   return input;
 }

@@ -201,13 +201,10 @@ class Runner {
   }
 
   size_t batch_size(size_t runs) const {
-    const TensorInfo& input = model_.inputs().front();
-    const bool has_free_batch = model_.inputs().size() == 1 && input.shape.size() == 4 &&
-                                !has_free_sides(input) &&
-                                std::holds_alternative<std::string>(input.shape.front());
     // Drawing needs the photos themselves, which may be large.
-    if (runs < 2 || !has_free_batch || !options_.draw.empty()) return 1;
-    if (!keeps_images_apart(model_)) return 1;
+    if (runs < 2 || !options_.draw.empty()) return 1;
+    // With free sides, each photo has a shape of its own.
+    if (has_free_sides(model_.inputs().front()) || !vision::takes_batches(model_)) return 1;
     return options_.model.load.device == "cpu" ? kCpuBatch : kGpuBatch;
   }
 

@@ -60,10 +60,7 @@ void make_feeding(vision::Feeding* self, const Callable& model, const nb::dict& 
 }
 
 nb::object feed(const vision::Feeding& feeding, const HeldFrame& held) {
-  return to_array(without_gil([&] {
-    const std::vector framings(feeding.fewest_images(), feeding.place(Crop(held.frame)));
-    return feeding.make_input(vision::Pixels(held.frame), framings);
-  }));
+  return to_array(without_gil([&] { return feeding.feed(held.frame).tensor; }));
 }
 
 void make_task(Task* self, const Callable& model, const nb::dict& given) {

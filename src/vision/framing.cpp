@@ -147,7 +147,7 @@ Shape Framing::batch_shape(int64_t images) const {
 std::optional<Framing> framing_of_array(const Shape& shape) {
   const TensorInfo array{.shape = {shape.begin(), shape.end()}};
   if (!takes_image(array) || element_count(shape) == 0) return std::nullopt;
-  const Framing sides(array, {1, 1}, "stretch");
+  const Framing sides(array);
   return Framing(array, {sides.down.size, sides.across.size}, "stretch");
 }
 

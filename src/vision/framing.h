@@ -62,6 +62,8 @@ struct Framing {
   /// Throws `InputError` unless `input` takes one image, `fit` names a way to place it, and both
   /// images pass `check_image_size`.
   Framing(const TensorInfo& input, const Crop& crop, const std::string& fit);
+  /// Without a frame, for the input's axes and its fixed sizes.
+  explicit Framing(const TensorInfo& input) : Framing(input, {1, 1}, "stretch") {}
 
   bool is_planar() const { return channel_axis < down.axis; }
   /// The shape for so many images.

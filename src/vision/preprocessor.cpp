@@ -99,7 +99,7 @@ Quantization quantization_for(const TensorInfo& target, const Framing& framing,
 }
 
 Canvas make_canvas(const TensorInfo& target, const PreprocessOptions& options) {
-  const Framing framing(target, {1, 1}, "stretch");
+  const Framing framing(target);
   const int64_t channels = framing.shape[framing.channel_axis];
   const Quantization quantization = quantization_for(target, framing, options);
   const auto means = per_channel("mean", options.mean, 0.0, channels);

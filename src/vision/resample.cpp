@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/alignment.h"
 #include "graph/shape.h"
 #include "vision/strips.h"
 
@@ -50,7 +51,6 @@ bool is_dense(const PixelAxis& axis) {
 /// not inlined, the compiler would drop it as having no effect.
 [[gnu::always_inline]] inline void prefetch_row(const Pixels& pixels, int64_t row,
                                                 int64_t first_column, int64_t last_column) {
-  constexpr int64_t kCacheLine = 64;
   for (int c = 0; c < 3; ++c) {
     if (c > 0 && pixels.is_interleaved(c - 1)) continue;
     const int64_t stride = c == 0 ? pixels.across.stride : pixels.across.chroma_stride;

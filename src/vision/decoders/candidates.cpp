@@ -13,6 +13,10 @@ namespace {
 /// Bounds the time of suppression, as Ultralytics does.
 constexpr size_t kMostCandidates = 30000;
 
+void refuse_nan(float score) {
+  require<InputError>(!std::isnan(score), "the score of a box is NaN");
+}
+
 RotatedBox as_rotated(const Candidate& candidate) {
   const auto [left, top, right, bottom] = candidate.corners;
   return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top, candidate.angle};
@@ -108,8 +112,8 @@ RotatedBox rotated_in_frame(const RotatedBox& box, const Framing& framing) {
 Corners enclosing(const RotatedBox& box) {
   const double cos = std::abs(std::cos(box.angle));
   const double sin = std::abs(std::sin(box.angle));
-  return Units().from_centre(box.x, box.y, box.width * cos + box.height * sin,
-                             box.width * sin + box.height * cos);
+  return Units().from_centre(
+      {box.x, box.y, box.width * cos + box.height * sin, box.width * sin + box.height * cos});
 }
 
 }  // namespace
@@ -117,13 +121,13 @@ Corners enclosing(const RotatedBox& box) {
 void check_score(float score) {
   // Quantizing may move a probability a little.
   constexpr float kHighestScore = 1.05F;
-  require<InputError>(!std::isnan(score), "the score of a box is NaN");
+  refuse_nan(score);
   require<InputError>(score <= kHighestScore, "a box has a score of ", score,
                       ", so the decoder does not fit the outputs");
 }
 
 bool reaches_threshold(float score, const DecodeRequest& request) {
-  require<InputError>(!std::isnan(score), "the score of a box is NaN");
+  refuse_nan(score);
   return score >= static_cast<float>(request.score);
 }
 

@@ -1,6 +1,7 @@
 // Boxes in the input's pixels, from a head's rows to the frame.
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "vision/decoders/decoder.h"
@@ -23,12 +24,14 @@ struct Units {
     return {static_cast<double>(framing.across.size), static_cast<double>(framing.down.size)};
   }
 
-  Corners from_corners(double left, double top, double right, double bottom) const {
+  Corners from_corners(const Corners& box) const {
+    const auto [left, top, right, bottom] = box;
     return {left * x, top * y, right * x, bottom * y};
   }
-  Corners from_centre(double middle_x, double middle_y, double width, double height) const {
-    return from_corners(middle_x - width / 2, middle_y - height / 2, middle_x + width / 2,
-                        middle_y + height / 2);
+  Corners from_centre(const std::array<double, 4>& box) const {
+    const auto [middle_x, middle_y, width, height] = box;
+    return from_corners(
+        {middle_x - width / 2, middle_y - height / 2, middle_x + width / 2, middle_y + height / 2});
   }
 
   double x = 1;

@@ -54,10 +54,7 @@ std::string_view objection_to_pair(const DecodeRequest& request, int64_t fewest_
 Answer with_boxes(std::vector<Candidate> candidates, size_t output, const DecodeRequest& request) {
   const Table boxes(request, output);
   const Units units = Units::shares_of(*request.framing);
-  for (Candidate& box : candidates) {
-    box.corners = units.from_centre(boxes.at(box.row, 0), boxes.at(box.row, 1),
-                                    boxes.at(box.row, 2), boxes.at(box.row, 3));
-  }
+  for (Candidate& box : candidates) box.corners = units.from_centre(boxes.box(box.row));
   return best_in_frame(std::move(candidates), request);
 }
 

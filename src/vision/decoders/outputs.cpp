@@ -1,12 +1,12 @@
 #include "vision/decoders/outputs.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 
 #include "graph/tensors.h"
 #include "ops/math/cast.h"
 #include "vision/decoders/maxima.h"
+#include "vision/lower_case.h"
 
 namespace dwell::vision {
 namespace {
@@ -70,8 +70,7 @@ Tensor real_output(const DecodeRequest& request, size_t index) {
 }
 
 bool is_named_like(const TensorInfo& output, std::initializer_list<std::string_view> words) {
-  std::string name;
-  for (const unsigned char letter : output.name) name += static_cast<char>(std::tolower(letter));
+  const std::string name = lower_case(output.name);
   return std::ranges::any_of(words, [&](std::string_view w) { return name.find(w) != name.npos; });
 }
 

@@ -34,6 +34,10 @@ class Table {
     return values_
         .elements<float>()[is_transposed_ ? column * rows() + row : row * columns() + column];
   }
+  /// The first four columns, where every head has its box.
+  std::array<double, 4> box(int64_t row) const {
+    return {at(row, 0), at(row, 1), at(row, 2), at(row, 3)};
+  }
   /// The first of the highest among `count` columns from `first`, counted from there.
   int64_t best_of(int64_t row, int64_t first, int64_t count) const;
   /// For each row, the highest of these columns, or NaN if one of them is.

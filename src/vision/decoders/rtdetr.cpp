@@ -36,7 +36,7 @@ Decoded decode_rtdetr(const DecodeRequest& request) {
     const int64_t index = classes > 0 ? table.best_of(row, 4, classes) : std::lround(at(5));
     const float score = at(classes > 0 ? 4 + index : 4);
     if (!is_confident(score, request)) continue;
-    candidates.push_back({row, index, score, units.from_centre(at(0), at(1), at(2), at(3))});
+    candidates.push_back({row, index, score, units.from_centre(table.box(row))});
   }
   return {.answer = best_in_frame(std::move(candidates), request), .classes = classes};
 }

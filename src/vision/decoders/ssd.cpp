@@ -40,7 +40,7 @@ Decoded decode_rows(const DecodeRequest& request) {
     if (!reaches_threshold(row[2], request) || !is_class_index(row[1])) continue;
     candidates.push_back({.index = static_cast<int64_t>(row[1]),
                           .score = row[2],
-                          .corners = units.from_corners(row[3], row[4], row[5], row[6])});
+                          .corners = units.from_corners({row[3], row[4], row[5], row[6]})});
   }
   return {.answer = best_in_frame(std::move(candidates), request), .has_background = true};
 }

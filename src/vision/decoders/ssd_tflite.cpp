@@ -74,7 +74,7 @@ Decoded decode_lists(const DecodeRequest& request) {
     if (!reaches_threshold(score, request) || !is_class_index(index)) continue;
     candidates.push_back({.index = static_cast<int64_t>(index),
                           .score = score,
-                          .corners = units.from_corners(box[1], box[0], box[3], box[2])});
+                          .corners = units.from_corners({box[1], box[0], box[3], box[2]})});
   }
   return {.answer = best_in_frame(std::move(candidates), request)};
 }

@@ -44,8 +44,8 @@ Decoded decode_objects(const DecodeRequest& request) {
     candidates.push_back({.row = row,
                           .index = static_cast<int64_t>(index),
                           .score = at(4),
-                          .corners = is_rotated ? units.from_centre(at(0), at(1), at(2), at(3))
-                                                : units.from_corners(at(0), at(1), at(2), at(3)),
+                          .corners = is_rotated ? units.from_centre(table.box(row))
+                                                : units.from_corners(table.box(row)),
                           .angle = is_rotated ? at(6) : 0});
   }
   keep_best(candidates, request.max_boxes);

@@ -21,10 +21,7 @@ Decoded decode_v5(const DecodeRequest& request) {
   const Table table(request, head.output);
   const Units units = units_of(table, 0, *request.framing);
   std::vector<Candidate> candidates = by_objectness(table, head.classes, request);
-  for (Candidate& box : candidates) {
-    box.corners = units.from_centre(table.at(box.row, 0), table.at(box.row, 1),
-                                    table.at(box.row, 2), table.at(box.row, 3));
-  }
+  for (Candidate& box : candidates) box.corners = units.from_centre(table.box(box.row));
   suppress(candidates, request);
   return with_extras(candidates, table, head, units, request);
 }

@@ -64,13 +64,12 @@ Decoded decode_v8(const DecodeRequest& request) {
   const std::vector<float> scores = table.maxima(4, head.classes);
   for (int64_t row = 0; row < table.rows(); ++row) {
     if (!is_confident(scores[row], request)) continue;
-    const auto at = [&](int64_t column) { return table.at(row, column); };
     candidates.push_back(
         {.row = row,
          .index = table.best_of(row, 4, head.classes),
          .score = scores[row],
-         .corners = has_corners ? units.from_corners(at(0), at(1), at(2), at(3))
-                                : units.from_centre(at(0), at(1), at(2), at(3)),
+         .corners =
+             has_corners ? units.from_corners(table.box(row)) : units.from_centre(table.box(row)),
          .angle = request.extra == Extra::angle ? table.at(row, table.columns() - 1) : 0});
   }
   suppress(candidates, request);

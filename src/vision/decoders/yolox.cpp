@@ -49,8 +49,8 @@ Corners from_offsets(const Table& table, int64_t row, const Framing& framing) {
   for (; cell >= cells_at(framing, stride); stride *= 2) cell -= cells_at(framing, stride);
   const auto [y, x] = std::div(cell, ceil_div(framing.across.size, stride));
   const Units cells{static_cast<double>(stride), static_cast<double>(stride)};
-  return cells.from_centre(x + double{table.at(row, 0)}, y + double{table.at(row, 1)},
-                           std::exp(table.at(row, 2)), std::exp(table.at(row, 3)));
+  return cells.from_centre({x + double{table.at(row, 0)}, y + double{table.at(row, 1)},
+                            std::exp(table.at(row, 2)), std::exp(table.at(row, 3))});
 }
 
 Decoded decode_yolox(const DecodeRequest& request) {
@@ -59,8 +59,7 @@ Decoded decode_yolox(const DecodeRequest& request) {
   const bool is_decoded = holds_pixels(table, *request.framing);
   std::vector<Candidate> candidates = by_objectness(table, head.classes, request);
   for (Candidate& box : candidates) {
-    const auto at = [&](int64_t column) { return table.at(box.row, column); };
-    box.corners = is_decoded ? Units().from_centre(at(0), at(1), at(2), at(3))
+    box.corners = is_decoded ? Units().from_centre(table.box(box.row))
                              : from_offsets(table, box.row, *request.framing);
   }
   suppress(candidates, request);

@@ -48,7 +48,7 @@ void Decoding::check_shapes() const {
   const TensorInfo& input = model_.inputs()[*recipe_.image_input];
   const auto outputs = declared_outputs(model_);
   if (!outputs || has_free_sides(input) || !takes_image(input)) return;
-  const Framing framing(input, {1, 1}, "stretch");
+  const Framing framing(input);
   DecodeRequest request = request_for(*outputs, &framing);
   const auto may_be_certain = [&](const Decoder& decoder) {
     return decoder.layout->is_certain != nullptr && fits(decoder, request);

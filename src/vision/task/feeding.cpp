@@ -1,13 +1,12 @@
 #include "vision/task/feeding.h"
 
-#include <algorithm>
 #include <array>
 #include <mutex>
 #include <utility>
 
 #include "base/errors.h"
-#include "base/out_of_memory.h"
 #include "graph/shape.h"
+#include "inspect/queries.h"
 #include "platform/pages.h"
 
 namespace dwell::vision {
@@ -52,44 +51,6 @@ Preprocessor preprocessor_for(const TensorInfo& target, const PreprocessOptions&
                                 printable(target.name), "'"));
   }
   return preprocessor;
-}
-
-bool accepts(const Model& model, const std::string& name, Shape shape) {
-  std::map<std::string, Shape> shapes;
-  for (const TensorInfo& input : model.inputs()) {
-    Shape& sizes = shapes[input.name];
-    for (const Dimension& dimension : input.shape) {
-      const int64_t* const size = std::get_if<int64_t>(&dimension);
-      sizes.push_back(size != nullptr ? *size : 1);
-    }
-  }
-  require<InputError>(shapes.contains(name), "the model has no input '", name, "'");
-  if (shape.size() == 4 && shapes[name].size() == 4) shape[0] = shapes[name][0];
-  shapes[name] = std::move(shape);
-  try {
-    model.explain(shapes);
-    return true;
-  } catch (const InputError&) {
-    return false;
-  }
-}
-
-TensorInfo find_size(const Model& model, const TensorInfo& input, const Crop& crop) {
-  const Framing framing(input, crop, "stretch");
-  if (!has_free_sides(input) || accepts(model, input.name, framing.shape)) return input;
-  // A feature pyramid halves an image five times or more, and its levels must line up again. Some
-  // transformers cut it into patches of 14.
-  for (const int64_t multiple : {32, 64, 128, 14}) {
-    Shape shape = framing.shape;
-    for (const Side& side : {framing.down, framing.across}) {
-      if (std::holds_alternative<int64_t>(input.shape[side.axis])) continue;
-      shape[side.axis] = multiple * std::max<int64_t>((side.size + multiple / 2) / multiple, 1);
-    }
-    if (accepts(model, input.name, shape)) {
-      return with_size(input, std::array{shape[framing.down.axis], shape[framing.across.axis]});
-    }
-  }
-  return input;
 }
 
 }  // namespace
@@ -138,7 +99,7 @@ TensorInfo Feeding::target_for(const Crop& crop) const {
     const auto found = sized_targets_.find(key);
     if (found != sized_targets_.end()) return found->second;
   }
-  TensorInfo sized = find_size(model_, target_, crop);
+  TensorInfo sized = sized_input(model_, target_, crop.height, crop.width);
   const std::scoped_lock lock(mutex_);
   if (sized_targets_.size() == kMostSizes) sized_targets_.clear();
   sized_targets_.emplace(key, sized);
@@ -164,6 +125,18 @@ Tensor Feeding::make_input(const Pixels& pixels, std::span<const Framing> framin
   return {target_.dtype, input_shape(framings), {block, images}};
 }
 
+FramedInput Feeding::feed(const Frame& frame) const {
+  const std::vector framings(fewest_images_, place(Crop(frame)));
+  return {make_input(Pixels(frame), framings), framings.front()};
+}
+
+bool takes_batches(const Model& model) {
+  if (model.inputs().size() != 1) return false;
+  const std::vector<Dimension>& shape = model.inputs()[0].shape;
+  return shape.size() == 4 && std::holds_alternative<std::string>(shape[0]) &&
+         keeps_images_apart(model);
+}
+
 Shape input_shape(std::span<const Framing> framings) {
   return framings.size() == 1 ? framings[0].shape : framings[0].batch_shape(std::ssize(framings));
 }
@@ -185,11 +158,3 @@ std::vector<Tensor> outputs_of_image(std::span<const Tensor> outputs, size_t ima
 }
 
 }  // namespace dwell::vision
-
-namespace dwell {
-
-TensorInfo sized_input(const Model& model, const TensorInfo& input, int64_t height, int64_t width) {
-  return report_out_of_memory([&] { return vision::find_size(model, input, {height, width}); });
-}
-
-}  // namespace dwell

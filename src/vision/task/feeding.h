@@ -14,6 +14,11 @@ class StatisticsNeeded : public BadStatistics {
   using BadStatistics::BadStatistics;
 };
 
+struct FramedInput {
+  Tensor tensor;
+  Framing framing;
+};
+
 /// From frames to one of a model's inputs. Any thread may call it.
 class Feeding {
  public:
@@ -26,6 +31,8 @@ class Feeding {
   Shape unrounded_shape(const Crop& crop) const { return Framing(target_, crop, fit_).shape; }
   /// An input with an image for each framing. All must have one shape.
   Tensor make_input(const Pixels& pixels, std::span<const Framing> framings) const;
+  /// The input for a whole frame. Copies of it fill a batch of fixed size.
+  FramedInput feed(const Frame& frame) const;
   /// Above 1 only for a batch of fixed size.
   size_t fewest_images() const { return fewest_images_; }
   const Preprocessor& preprocessor() const { return preprocessor_; }
@@ -46,6 +53,9 @@ class Feeding {
   /// By the height and width of the frame.
   mutable std::map<std::pair<int64_t, int64_t>, TensorInfo> sized_targets_;
 };
+
+/// Whether any number of images can run together, and each get the results that it would alone.
+bool takes_batches(const Model& model);
 
 /// The shape of an input that holds these images.
 Shape input_shape(std::span<const Framing> framings);

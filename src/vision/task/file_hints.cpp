@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <utility>
 
 #include "base/errors.h"
 #include "vision/decoders/outputs.h"
+#include "vision/lower_case.h"
 #include "vision/task/yaml_tree.h"
 
 namespace dwell::vision {
@@ -24,25 +24,20 @@ std::string property(const Properties& properties, const std::string& key) {
   return found == properties.end() ? "" : found->second;
 }
 
-std::string in_lower_case(std::string words) {
-  for (char& c : words) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return words;
-}
-
 void add_decoders(FileHints& hints, std::initializer_list<std::string> names) {
   for (const std::string& name : names) hints.decoders.push_back(&decoder_named(name));
 }
 
 /// Ultralytics writes such a type for any task, and for RT-DETR too.
 bool has_yolo_type(const Properties& info) {
-  const std::string type = in_lower_case(property(info, "model_type"));
+  const std::string type = lower_case(property(info, "model_type"));
   return type == "yolo" || type == "yolov5" || type == "yolov8" || type == "yolo11";
 }
 
 /// The keys of OpenVINO's Model API. `reverse_input_channels` is left alone: it speaks of an
 /// application's frames, and does not say in which order those are.
 void read_model_info(const Model& model, const Properties& info, FileHints& hints) {
-  const std::string type = in_lower_case(property(info, "model_type"));
+  const std::string type = lower_case(property(info, "model_type"));
   const bool is_yolo_classifier = has_yolo_type(info) && is_shaped_like_classifier(model);
   if (has_yolo_type(info)) {
     add_decoders(hints, {"yolo-e2e", "yolov8", "yolo-e2e-seg", "yolov8-seg", "yolo-e2e-obb",
@@ -111,7 +106,7 @@ void add_box_decoders(const Yaml& description, const std::string& suffix, FileHi
 void read_task(const Yaml& description, FileHints& hints) {
   const std::string& task = description["task"].scalar;
   const std::string& head = description["head"].scalar;
-  const std::string title = in_lower_case(description["description"].scalar);
+  const std::string title = lower_case(description["description"].scalar);
   const bool is_rtdetr =
       head == "RTDETRDecoder" || (head.empty() && (title.starts_with("ultralytics rt-detr") ||
                                                    title.starts_with("ultralytics rtdetr")));
@@ -160,7 +155,7 @@ std::optional<bool> fits_outputs(const FileHints& hints, const Model& model,
                                  const TensorInfo& input) {
   const auto outputs = declared_outputs(model);
   if (!outputs || !takes_image(input) || has_free_sides(input)) return std::nullopt;
-  const Framing framing(input, {1, 1}, "stretch");
+  const Framing framing(input);
   DecodeRequest request{.outputs = *outputs,
                         .infos = model.outputs(),
                         .framing = &framing,
@@ -177,7 +172,7 @@ std::optional<bool> fits_outputs(const FileHints& hints, const Model& model,
 bool has_size_of(const Yaml& description, const TensorInfo& input) {
   const std::vector<int64_t> size = pair_at(description, "imgsz");
   if (size.empty() || !takes_image(input) || has_free_sides(input)) return false;
-  const Framing framing(input, {1, 1}, "stretch");
+  const Framing framing(input);
   return framing.down.size == size[0] && framing.across.size == size[1];
 }
 

@@ -33,16 +33,11 @@ FrameRunner::FrameRunner(Model model, const Recipe& recipe,
     : model_(std::move(model)),
       input_(frame_input_of(model_, recipe, other_inputs)),
       feeding_(model_, input_, recipe),
-      largest_batch_(feeding_.fewest_images()),
+      largest_batch_(takes_batches(model_) ? kLargestBatch : feeding_.fewest_images()),
       is_on_gpu_(is_gpu(CompiledModel::of(model_).backend())) {
   for (const TensorInfo& input : model_.inputs()) {
     const auto given = other_inputs.find(input.name);
     inputs_.push_back(given != other_inputs.end() ? given->second : Tensor());
-  }
-  const std::vector<Dimension>& shape = model_.inputs()[input_].shape;
-  const bool has_free_batch = shape.size() == 4 && std::holds_alternative<std::string>(shape[0]);
-  if (has_free_batch && inputs_.size() == 1 && keeps_images_apart(model_)) {
-    largest_batch_ = kLargestBatch;
   }
   // A model whose sizes depend on values takes its inputs only from the host.
   const Backend& backend = CompiledModel::of(model_).backend();

@@ -1,12 +1,12 @@
 #include "vision/task/label_file.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 #include <optional>
 #include <set>
 
 #include "dwell/error.h"
+#include "vision/lower_case.h"
 
 namespace dwell::vision {
 namespace {
@@ -25,12 +25,6 @@ const Words kPossibleClasses = {"name", "label", "class", "category", "descripti
 std::string_view trimmed(std::string_view text, std::string_view marks = " \t") {
   text.remove_prefix(std::min(text.find_first_not_of(marks), text.size()));
   return text.substr(0, text.find_last_not_of(marks) + 1);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower;
-  for (const unsigned char letter : text) lower += static_cast<char>(std::tolower(letter));
-  return lower;
 }
 
 /// Splits at the separators outside double quotes, as in a CSV file.
