@@ -18,19 +18,8 @@ from dwell._task import pixel_options
 
 _Path: TypeAlias = str | os.PathLike[str]
 
-_SUFFIXES = {
-    ".npy",
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".jif",
-    ".png",
-    ".webp",
-    ".bmp",
-    ".tif",
-    ".tiff",
-}
+# Those that `dwell quantize` takes, but for .npz: several inputs come as a dict here.
+_SUFFIXES = ".npy .jpg .jpeg .jpe .jfif .jif .png .webp .bmp .tif .tiff".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)

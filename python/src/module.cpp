@@ -67,8 +67,7 @@ void make_options(LoadOptions* self, const std::string& device, int threads,
 }
 
 void load_path(Callable* self, const nb::bytes& path, const LoadOptions& options) {
-  const std::string name(path.c_str(), path.size());
-  if (name.find('\0') != std::string::npos) throw ModelError("a path cannot hold a null byte");
+  const std::string name = to_path<ModelError>(path);
   new (self) Callable(without_gil([&] { return load_keeping_files(name, options); }));
 }
 

@@ -12,12 +12,6 @@
 namespace dwell::python {
 namespace {
 
-std::string to_path(const nb::bytes& bytes) {
-  std::string path(bytes.c_str(), bytes.size());
-  if (path.find('\0') != std::string::npos) throw InputError("a path cannot hold a null byte");
-  return path;
-}
-
 /// An unknown name gets an empty tensor, and the library's error.
 Sample to_sample(const nb::tuple& named, const Model& model) {
   Sample sample{.name = from_str(named[0])};
@@ -79,8 +73,8 @@ nb::dict quantize_file(const nb::bytes& source, const nb::bytes& out,
       return current;
     });
   };
-  const std::string from = to_path(source);
-  const std::string to = to_path(out);
+  const std::string from = to_path<ModelError>(source);
+  const std::string to = to_path<InputError>(out);
   return to_fields(without_gil([&] { return quantize(from, samples, to, options); }));
 }
 

@@ -27,4 +27,12 @@ inline std::string from_str(nb::handle text) {
   return {bytes.c_str(), bytes.size()};
 }
 
+/// From `os.fsencode`. `Kind` is the error that a missing file of this name would give.
+template <class Kind>
+std::string to_path(const nb::bytes& bytes) {
+  std::string path(bytes.c_str(), bytes.size());
+  if (path.find('\0') != std::string::npos) throw Kind("a path cannot hold a null byte");
+  return path;
+}
+
 }  // namespace dwell::python

@@ -9,6 +9,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 import dwell
+from dwell._quantize import _SUFFIXES
 from float_networks import SIDE, Net, classifier, quantized
 from fronts import json_lines, on_terminal, program, python
 from helpers import relative_l2
@@ -230,6 +231,13 @@ def test_bad_destinations_are_refused_before_any_sample_is_read(tmp_path, source
             dwell.quantize(source, [], tmp_path / name)
 
 
+def test_a_path_with_a_null_byte_is_refused(tmp_path, source):
+    with pytest.raises(dwell.ModelError, match="null byte"):
+        dwell.quantize(f"{source}\0", [], tmp_path / "int8.onnx")
+    with pytest.raises(dwell.InputError, match="null byte"):
+        dwell.quantize(source, [], tmp_path / "int8.onnx\0")
+
+
 def test_a_full_disk_leaves_nothing(source):
     code = f"""
 import resource, signal, dwell, numpy as np
@@ -313,6 +321,19 @@ def test_an_unreadable_photograph_is_reported_and_skipped_by_both_fronts(tmp_pat
         np.asarray(Image.open(path)) for path in sorted(folder.glob("*.png")) if path.stem != "05"
     ]
     assert file_for(tmp_path / "float.onnx", frames, std=255) == ours
+
+
+def test_both_fronts_take_the_same_suffixes_from_a_folder(tmp_path, photos):
+    folder, arguments = photos
+    # Both know a format by its contents, so PNG will do under any name.
+    random = np.random.default_rng(0)
+    for suffix in sorted({*Image.registered_extensions(), *_SUFFIXES, ".JPG"} - {".npy"}):
+        noise = random.integers(0, 256, (8, 8, 3), np.uint8)
+        Image.fromarray(noise).save(folder / f"noise{suffix}", "PNG")
+    [theirs] = json_lines(*arguments)
+    ours = dwell.quantize(tmp_path / "float.onnx", folder, tmp_path / "int8.onnx", std=255)
+    assert ours.calibration_samples == theirs["calibration_samples"] > 12
+    assert (tmp_path / "int8.onnx").read_bytes() == (tmp_path / "cli.onnx").read_bytes()
 
 
 def test_folders_from_python(tmp_path, photos):
