@@ -1,7 +1,8 @@
 """Dwell behind LiteRT's interface: `from dwell.compat.litert import Interpreter`."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import Enum
 from functools import cached_property, partial
 from typing import Any, NoReturn
@@ -26,6 +27,15 @@ class OpResolverType(Enum):
 def load_delegate(library: str, options: Mapping[str, Any] | None = None) -> NoReturn:
     """Raises the error that tells a program to go on without its delegate."""
     raise ValueError(f"Failed to load delegate from {library}: Dwell takes no delegates")
+
+
+@contextmanager
+def _reported_as(kind: type[Exception]) -> Iterator[None]:
+    """Programs catch LiteRT's kinds of error, not Dwell's."""
+    try:
+        yield
+    except dwell.Error as error:
+        raise kind(str(error)) from error
 
 
 class Interpreter:
@@ -61,7 +71,7 @@ class Interpreter:
             raise ValueError("give either model_path or model_content")
         # By name, as the program may pass TensorFlow's enumeration.
         is_reference = getattr(experimental_op_resolver_type, "name", None) == "BUILTIN_REF"
-        try:
+        with _reported_as(ValueError):
             self._model = dwell.load(
                 os.fsdecode(model_path) if model_path else source,
                 device="reference" if is_reference else "cpu",
@@ -71,8 +81,6 @@ class Interpreter:
             if declared["format"] != "tflite":
                 raise ValueError("an Interpreter takes only TFLite models: use dwell.load")
             tensors = _core.tflite_tensors(self._contents(), 0)
-        except dwell.Error as error:
-            raise ValueError(str(error)) from error
 
         self._has_variables = any(tensor["is_variable"] for tensor in tensors)
         self._inputs: list[int] = [tensor["index"] for tensor in declared["inputs"]]
@@ -92,10 +100,8 @@ class Interpreter:
         # Unlike Dwell, LiteRT lets a program change sizes that the file fixes.
         shapes = {index: self._shapes[index] for index in self._inputs}
         if [info.shape for info in self._model.inputs] != list(shapes.values()):
-            try:
+            with _reported_as(RuntimeError):
                 self._model = self._model._reloaded(shapes)
-            except dwell.Error as error:
-                raise RuntimeError(str(error)) from error
         self.reset_all_variables()
         for index, info in self._infos().items():
             # An output whose size depends on values gets its shape from each run.
@@ -131,6 +137,7 @@ class Interpreter:
                 "Dwell cannot carry a recurrent layer's state from one run to the next:"
                 " call reset_all_variables() between runs"
             )
+        # A context manager would add to the time of every run.
         try:
             results = self._model(*[self._arrays[index] for index in self._inputs])
         except dwell.Error as error:
@@ -170,11 +177,9 @@ class Interpreter:
     def get_tensor_details(self, subgraph_index: int = 0) -> list[dict[str, Any]]:
         """Every tensor of the file, though only inputs and outputs can be read."""
         is_main = subgraph_index == 0
-        try:
+        with _reported_as(ValueError):
             shapes = self._model._inner_shapes() if is_main and self._is_allocated else {}
             tensors = details_in_file(self._contents(), subgraph_index, shapes)
-        except dwell.Error as error:
-            raise ValueError(str(error)) from error
         ends = {index: self._details(index) for index in self._declared if is_main}
         return [ends.get(tensor["index"], tensor) for tensor in tensors]
 
@@ -200,10 +205,8 @@ class Interpreter:
 
     @cached_property
     def _signatures(self) -> dict[str, tuple[int, dict[str, int], dict[str, int]]]:
-        try:
+        with _reported_as(ValueError):
             return _core.tflite_signatures(self._contents())
-        except dwell.Error as error:
-            raise ValueError(str(error)) from error
 
     @cached_property
     def _other_subgraphs(self) -> dict[int, "Interpreter"]:
@@ -213,10 +216,8 @@ class Interpreter:
         if index == 0:
             return self
         if index not in self._other_subgraphs:
-            try:
+            with _reported_as(ValueError):
                 contents = _core.with_main_subgraph(self._contents(), index)
-            except dwell.Error as error:
-                raise ValueError(str(error)) from error
             options = self._model._options
             is_reference = options.device == "reference"
             resolver = OpResolverType.BUILTIN_REF if is_reference else OpResolverType.AUTO
