@@ -7,6 +7,8 @@
 #include <numeric>
 #include <ranges>
 
+#include "cpu/kernels/loops.h"
+
 namespace dwell::cpu {
 namespace {
 
@@ -113,12 +115,6 @@ double task_cycles(std::span<const Link> links, const Schedule& schedule, int64_
   return cycles + input_cycles(links[0], band, channel_share, schedule.slices > 1, images, machine);
 }
 
-/// The `index`th of `parts` even parts of `size`, which begin at multiples of `step`.
-Interval part_of(int64_t size, int64_t step, int64_t parts, int64_t index) {
-  const int64_t steps = ceil_div(size, step);
-  return {steps * index / parts * step, std::min(size, steps * (index + 1) / parts * step)};
-}
-
 /// With the steps that suit all the links.
 Schedule uncut_schedule(std::span<const Link> links) {
   Schedule schedule;
@@ -135,13 +131,13 @@ Schedule uncut_schedule(std::span<const Link> links) {
 }  // namespace
 
 Interval Schedule::band(int64_t index, int64_t rows) const {
-  return part_of(rows, row_step, bands, index);
+  return piece_of(rows, index, bands, row_step);
 }
 
 int64_t Schedule::widest_band(int64_t rows) const { return widest_part(rows, row_step, bands); }
 
 Interval Schedule::slice(int64_t index, int64_t channels) const {
-  return part_of(channels, channel_step, slices, index);
+  return piece_of(channels, index, slices, channel_step);
 }
 
 int64_t Schedule::widest_slice(int64_t channels) const {
