@@ -6,6 +6,13 @@ tables in the docs, and sums them up.
 """
 
 import os
+import sys
 
-# ONNX Runtime reads this when it is imported, and otherwise reports usage over the network.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# The peers read these when they are imported. Otherwise they report usage over the network, or
+# install packages.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", YOLO_AUTOINSTALL="false", YOLO_OFFLINE="true")
+
+
+def block_openvino_converter() -> None:
+    """`import openvino` would import it too, and it then reports usage over the network."""
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]

@@ -27,7 +27,6 @@ def _files(folder: Path) -> list[Path]:
             from bench import export
 
             print(f"Exporting {path}", file=sys.stderr)
-            folder.mkdir(parents=True, exist_ok=True)
             export.export_detector(name, path)
     return sorted(folder.glob("*.onnx"))
 

@@ -3,7 +3,6 @@
 A peer's package is imported on first use, so only the peers that race need be installed.
 """
 
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 import dwell
+from bench import block_openvino_converter
 from bench.job import Job
 from bench.suite import Entry
 
@@ -79,8 +79,7 @@ def load_onnxruntime(job: Job, entries: Mapping[str, str] | None = None) -> Runn
 
 
 def _load_openvino(job: Job) -> Runner:
-    # Its model converter, which is not needed here, reports usage over the network when imported.
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    block_openvino_converter()
     import openvino
 
     core = openvino.Core()

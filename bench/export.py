@@ -4,7 +4,6 @@ Only the modules that export need PyTorch. They are imported when a file is miss
 """
 
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +16,7 @@ import torch
 import torchvision
 from onnxruntime import quantization
 
+from bench.drafts import draft_of
 from bench.images import make_images
 
 SIDE = 224
@@ -78,10 +78,8 @@ def export_float(name: str, path: Path) -> None:
         dynamic_shapes=({0: "batch"},),
         verbose=False,
     )
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with draft_of(path) as draft:
         program.save(draft, external_data=False)
-        draft.replace(path)
 
 
 def export_twin(
@@ -91,8 +89,7 @@ def export_twin(
     images = make_images(CALIBRATION_IMAGES, side, side, seed=1)
     name = onnx.load(float_path).graph.input[0].name
     feeds = ({name: image[None]} for image in images)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with draft_of(path) as draft:
         quantization.quant_pre_process(float_path, draft, skip_symbolic_shape=True)
         quantization.quantize_static(
             draft,
@@ -104,7 +101,6 @@ def export_twin(
             weight_type=quantization.QuantType.QInt8,
             nodes_to_exclude=list(left_in_float),
         )
-        draft.replace(path)
 
 
 def export_family(name: str, side: int, folder: Path) -> None:
@@ -118,15 +114,13 @@ def export_family(name: str, side: int, folder: Path) -> None:
     with torch.no_grad():
         result = network(image)
     answers = result.values() if isinstance(result, dict) else [result]
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        draft = Path(scratch, name)
+    with draft_of(folder) as draft:
         draft.mkdir()
         np.savez(draft / "answers.npz", *(answer.numpy() for answer in answers))
         torch.onnx.export(network, (image,), draft / "dynamo.onnx", verbose=False)
         torch.onnx.export(network, (image,), draft / "torchscript.onnx", dynamo=False)
         converted = openvino.convert_model(torch.export.export(network, (image,)))
         openvino.save_model(converted, draft / "openvino.xml", compress_to_fp16=False)
-        draft.replace(folder)
 
 
 def export_detector(name: str, path: Path) -> None:
@@ -142,7 +136,5 @@ def export_detector(name: str, path: Path) -> None:
     images = torch.from_numpy(make_images(CALIBRATION_IMAGES, side, side, seed=1))
     with torch.no_grad():
         network.backbone.train()(network.transform.normalize(images))
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with draft_of(path) as draft:
         torch.onnx.export(network.eval(), ([images[0]],), draft, opset_version=17, dynamo=False)
-        draft.replace(path)

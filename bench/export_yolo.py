@@ -1,6 +1,5 @@
 """Exports Ultralytics' detectors from their descriptions, with seeded weights."""
 
-import os
 import re
 import tempfile
 from pathlib import Path
@@ -25,8 +24,6 @@ def _cut_before_ranking(source: Path, target: Path) -> None:
 
 
 def _export_float(entry: Entry) -> None:
-    # Otherwise it reports usage over the network, and installs packages.
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     from ultralytics import YOLO
 
     torch.manual_seed(0)

@@ -1,9 +1,7 @@
 """Networks that Dwell was not tuned on, each exported in the three ways that a user might."""
 
-import multiprocessing
 import sys
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +13,7 @@ from bench.job import make_job
 from bench.race import race
 from bench.suite import Entry
 from bench.table import Column, Table
+from bench.worker import new_process
 
 SIDES = {
     "mobilenetv4_conv_small": 224,
@@ -38,9 +37,8 @@ def _exported(name: str, cache: Path) -> Path:
         from bench import export
 
         print(f"Exporting {folder}", file=sys.stderr)
-        cache.mkdir(parents=True, exist_ok=True)
         # A new process, as bench.engines blocks OpenVINO's converter in this one.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with new_process() as process:
             process.submit(export.export_family, name, SIDES[name], folder).result()
     return folder
 

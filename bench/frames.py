@@ -24,8 +24,6 @@ from bench.video import DETECTOR, nv12_frames
 
 def load_ultralytics(folder: Path) -> Any:
     """It takes an IR only from a folder of this name."""
-    # Otherwise it reports usage over the network, and installs packages.
-    os.environ.update(YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false")
     from ultralytics import YOLO
 
     home = folder / "yolo11n_openvino_model"

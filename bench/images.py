@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from bench.drafts import draft_of
+
 
 def make_images(count: int, height: int, width: int, seed: int = 0) -> NDArray[np.float32]:
     """Seeded stand-ins for photographs, with patches of every size."""
@@ -20,9 +22,8 @@ def decode_photograph(source: Path, target: Path) -> None:
     """Saves the pixels as .npy, so that later runs need no image library."""
     from PIL import Image
 
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with Image.open(source) as image:
-        np.save(target, np.asarray(image.convert("RGB")))
+    with Image.open(source) as image, draft_of(target) as draft:
+        np.save(draft, np.asarray(image.convert("RGB")))
 
 
 def read_photograph(path: Path, height: int, width: int) -> NDArray[np.float32]:

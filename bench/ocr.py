@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from subprocess import PIPE, Popen
 from typing import Any
 
+from bench.contest import on_threads
 from bench.table import Column, Table
 
 PEER, DWELL = "ONNX Runtime", "Dwell"
@@ -46,7 +47,7 @@ def measure(threads: int) -> Table:
             raise SystemExit(f"Dwell read {ours['read']}, but {PEER} {theirs['read']}")
     columns = [Column(PEER, "{:.1f}"), Column(DWELL, "{:.1f}"), Column("Speed-up", "{:.2f}")]
     table = Table(
-        f"Model time in rapidocr, {threads} thread{'s' * (threads > 1)}, median ms per page",
+        f"Model time in rapidocr, {on_threads(threads)}, median ms per page",
         columns,
     )
     rows = {label: [stage] for stage, label in STAGES.items()} | {"All three": list(STAGES)}

@@ -1,9 +1,7 @@
 """Resident memory: of a service that gets a 4K frame now and then, and of a large model."""
 
-import multiprocessing
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -12,8 +10,10 @@ import numpy as np
 import dwell
 from bench.engines import dwell_model, onnxruntime_session
 from bench.job import Job, make_job
+from bench.memory import peak_megabytes, resident_megabytes
 from bench.suite import Entry
 from bench.table import Column, Table
+from bench.worker import new_process
 
 NETWORK = "ppocr_v3_det"
 LARGE_NETWORK = "vit_base_patch32_clip_224"
@@ -21,15 +21,6 @@ CALLERS = 3
 SMALL, LARGE = (1, 3, 320, 320), (1, 3, 2176, 3840)
 SMALL_FRAMES_PER_LARGE = 50
 START, PEAK, END = "Small frames", "Peak with 4K frames", "After 10 s of small frames"
-
-
-def _megabytes() -> float:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e6
-
-
-def _peak_megabytes() -> float:
-    status = Path("/proc/self/status").read_text().split()
-    return int(status[status.index("VmHWM:") + 1]) * 1024 / 1e6
 
 
 def _serve(path: Path) -> dict[str, float]:
@@ -48,12 +39,12 @@ def _serve(path: Path) -> dict[str, float]:
 
         def phase(seconds: float, with_large: bool = False) -> float:
             list(callers.map(send, [seconds] * CALLERS, [with_large] * CALLERS))
-            return _megabytes()
+            return resident_megabytes()
 
         start = phase(2)
         phase(10, with_large=True)
         end = phase(10)
-    return {START: start, PEAK: _peak_megabytes(), END: end}
+    return {START: start, PEAK: peak_megabytes(), END: end}
 
 
 def measure(path: Path) -> Table:
@@ -61,7 +52,7 @@ def measure(path: Path) -> Table:
         f"Resident MB of a process with {CALLERS} callers",
         [Column(heading, "{:.0f}") for heading in (START, PEAK, END)],
     )
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+    with new_process() as process:
         table.rows[NETWORK] = process.submit(_serve, path).result()
     return table
 
@@ -71,7 +62,7 @@ def _hold(engine: str, job: Job) -> dict[str, float]:
     run = dwell_model(job).run if engine == "Dwell" else partial(onnxruntime_session(job).run, None)
     for _ in range(3):
         run(feeds)
-    return {"After three runs": _megabytes(), "Peak": _peak_megabytes()}
+    return {"After three runs": resident_megabytes(), "Peak": peak_megabytes()}
 
 
 def measure_large(entry: Entry, threads: int) -> Table:
@@ -81,6 +72,6 @@ def measure_large(entry: Entry, threads: int) -> Table:
     )
     job = make_job(entry, threads)
     for engine in ("Dwell", "ONNX Runtime"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with new_process() as process:
             table.rows[engine] = process.submit(_hold, engine, job).result()
     return table

@@ -1,11 +1,9 @@
 """What an engine costs the process around it: between frames, when idle, and when crowded."""
 
-import multiprocessing
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,6 +15,7 @@ from bench.job import Job, make_job
 from bench.race import race
 from bench.suite import Entry
 from bench.table import Column, Table
+from bench.worker import new_process
 
 MODELS = ("mobilenet_v2", "blazeface_front_f16", "fastestdet", "mobilenet_v2_224_u8")
 FRAME_RATE = 30
@@ -71,10 +70,6 @@ def _serve(engine: Peer, job: Job, frames: int) -> tuple[Cost, Runner]:
     return Cost(busy / frames, idle), replace(runner, call=object)
 
 
-def _new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-
-
 def _engines(peers: Sequence[Peer], threads: int) -> Iterator[Peer]:
     yield DWELL
     for peer in peers:
@@ -98,7 +93,7 @@ def measure_frames(
     idle = Table(f"CPU ms in the {IDLE_SECONDS} s after the frames have stopped, {label}", columns)
     frames = max(round(seconds * FRAME_RATE / ROUNDS), 1)
     with ExitStack() as stack:
-        processes = {engine.name: stack.enter_context(_new_process()) for engine in engines}
+        processes = {engine.name: stack.enter_context(new_process()) for engine in engines}
         for job in jobs:
             name, answers = job.entry.name, Answers(job)
             able = [engine for engine in engines if job.path.suffix in engine.suffixes]
@@ -135,5 +130,5 @@ def _race_on_two_cores(entries: Sequence[Entry], seconds: float) -> Table:
 
 
 def measure_crowding(entries: Sequence[Entry], seconds: float) -> Table:
-    with _new_process() as process:
+    with new_process() as process:
         return process.submit(_race_on_two_cores, entries, seconds).result()

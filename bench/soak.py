@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bench.memory import resident_megabytes
 from bench.video import CLASSIFIER, DETECTOR, nv12_frames
 
 SERVICE = Path(__file__).parents[1] / "examples/service/watch.py"
@@ -41,10 +42,6 @@ class Soak:
     def growth(self) -> float:
         """The first fifth is left out, as plans are made and pools fill then."""
         return self.median_of_fifth(4) - self.median_of_fifth(1)
-
-
-def _resident_megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0]) / 1000
 
 
 def soak(models: Sequence[Path], frames: Sequence[Any], rounds: int, period: float) -> Soak:
@@ -73,7 +70,7 @@ def soak(models: Sequence[Path], frames: Sequence[Any], rounds: int, period: flo
                 camera.write(frames[turn % len(frames)])
                 camera.flush()
                 if turn % STREAMS == STREAMS - 1:
-                    megabytes.append(_resident_megabytes(service.pid))
+                    megabytes.append(resident_megabytes(service.pid))
         if service.wait() != 0:
             raise RuntimeError(f"the service ended with status {service.returncode}")
         log.seek(0)

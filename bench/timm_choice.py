@@ -1,7 +1,6 @@
 """Draws small architectures from timm, one of each family, and exports them with seeded weights."""
 
 import random
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from bench.answers import TOLERANCES, distance
+from bench.drafts import draft_of
 from bench.export import settle
 from bench.images import make_images
 from bench.suite import NETWORKS
@@ -98,8 +98,7 @@ def _export_and_check(name: str, path: Path) -> None:
 
 def export_architecture(name: str, path: Path) -> None:
     onnxruntime.disable_telemetry_events()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
+    with draft_of(path) as draft:
         try:
             _export_and_check(name, draft)
         except OSError:
@@ -107,4 +106,3 @@ def export_architecture(name: str, path: Path) -> None:
         except Exception as error:
             # The exporter and ONNX Runtime raise types with no other base in common.
             raise UnfitError(str(error).partition("\n")[0].partition(". ")[0]) from error
-        draft.replace(path)

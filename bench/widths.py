@@ -1,7 +1,6 @@
 """The three models of the rapidocr package, and what a new width costs a model of text lines."""
 
 import importlib.util
-import resource
 import statistics
 import time
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import dwell
+from bench.memory import resident_megabytes
 from bench.suite import Entry
 from bench.table import Column, Table
 
@@ -30,11 +30,6 @@ def ocr_models() -> dict[str, Entry]:
     }
 
 
-def _resident_megabytes() -> float:
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    return pages * resource.getpagesize() / 1e6
-
-
 def measure_widths(entry: Entry, threads: int) -> list[Table]:
     """Runs each width twice, in a shuffled order."""
     model = dwell.load(entry.path, threads=threads)
@@ -49,7 +44,7 @@ def measure_widths(entry: Entry, threads: int) -> list[Table]:
             model(line)
             times.setdefault(width, []).append(1000 * (time.perf_counter() - start))
         if len(times) % (len(WIDTHS) // BANDS) == 0:
-            memory.rows[f"After {len(times)} widths"] = {"MB": _resident_megabytes()}
+            memory.rows[f"After {len(times)} widths"] = {"MB": resident_megabytes()}
 
     ratio = "First / repeat"
     table = Table(

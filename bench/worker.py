@@ -18,23 +18,25 @@ def _set_environment(environment: Mapping[str, str]) -> None:
     os.environ.update(environment)
 
 
+def new_process(environment: Mapping[str, str] | None = None) -> ProcessPoolExecutor:
+    """It is no fork, and so has none of this one's modules, threads or memory."""
+    context = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(1, context, _set_environment, (environment or {},))
+
+
 class Worker:
     """Keeps its process from call to call, and starts another after a crash."""
 
     def __init__(self, environment: Mapping[str, str] | None = None) -> None:
-        self._environment = environment or {}
-        self._pool = self._new_pool()
-
-    def _new_pool(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(1, context, _set_environment, (self._environment,))
+        self._environment = environment
+        self._pool = new_process(self._environment)
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         try:
             return self._pool.submit(function, *arguments).result()
         except BrokenProcessPool as error:
             self.close()
-            self._pool = self._new_pool()
+            self._pool = new_process(self._environment)
             raise CrashError("the process crashed") from error
 
     def close(self) -> None:

@@ -3,8 +3,6 @@
 import importlib.util
 import json
 import shutil
-import sys
-import tempfile
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from bench import block_openvino_converter
+from bench.drafts import draft_of
 from bench.suite import CORPUS
 
 SIDE = 320
@@ -33,8 +33,7 @@ def _onnx(target: Path) -> None:
 
 
 def _openvino(target: Path) -> None:
-    # Its model converter, which is not needed here, reports usage over the network when imported.
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    block_openvino_converter()
     import openvino
 
     model = openvino.Core().read_model(_yolo())
@@ -104,6 +103,5 @@ def ensure_files(program: str, folder: Path) -> None:
         return
     name, make = _FILES[program]
     if not (folder / name).exists():
-        with tempfile.TemporaryDirectory(dir=folder) as draft:
-            make(Path(draft, name))
-            Path(draft, name).rename(folder / name)
+        with draft_of(folder / name) as draft:
+            make(draft)

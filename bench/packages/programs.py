@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 
+from bench import block_openvino_converter
 from bench.suite import CORPUS
 
 # What must be equal on any engine, and scores or places from 0 to 1, which may differ by rounding.
@@ -217,8 +218,7 @@ def main(name: str, folder: Path) -> None:
     # Packages print what they like.
     reports = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    # OpenVINO's converter, which is not needed here, reports usage over the network when imported.
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    block_openvino_converter()
     work = PROGRAMS[name](folder)
     for _ in sys.stdin:
         start = time.perf_counter_ns()

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import dwell
+from bench.drafts import draft_of
 from bench.machine import describe_machine
 from bench.quantizing import scores
 from bench.quantizing.models import MODELS, Pretrained
@@ -67,7 +68,8 @@ def measure_accuracy(
     runs = [(in_dwell, ours), (in_onnxruntime, ours)]
     for quantize in QUANTIZERS.values():
         if not (theirs := cache / f"{model.name}.{quantize.__name__}.onnx").exists():
-            quantize(source, list(model.images(calibration)), theirs)
+            with draft_of(theirs) as draft:
+                quantize(source, list(model.images(calibration)), draft)
         runs.append((in_onnxruntime, theirs))
     expected = in_dwell(source, model.images(others))
 

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 import dwell
+from bench.drafts import draft_of
 from bench.quantizing import scores
 from bench.suite import CORPUS
 
@@ -63,7 +64,7 @@ def _export(name: str, side: int, path: Path) -> None:
     else:
         network = transformers.AutoModel.from_pretrained(name, attn_implementation="eager")
         network.register_forward_hook(lambda _module, _inputs, result: result.pooler_output)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    torch.onnx.export(
-        network.eval(), (torch.zeros(1, 3, side, side),), path, dynamo=False, opset_version=17
-    )
+    with draft_of(path) as draft:
+        torch.onnx.export(
+            network.eval(), (torch.zeros(1, 3, side, side),), draft, dynamo=False, opset_version=17
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import dwell
+from bench.drafts import draft_of
 from bench.sweep import FAILURE, INPUTS
 from bench.sweep.apart import CallError, call_apart
 from bench.sweep.compare import Outputs, error, tolerance_of
@@ -22,9 +23,8 @@ def _answer(path: Path, index: int, x: NDArray[Any]) -> Outputs:
     """The runtime's outputs for one of the inputs, which the cache keeps too."""
     kept = path.with_name(f"answer{index}.npz")
     if not kept.exists():
-        draft = kept.with_name("draft.npz")
-        call_apart(lambda: np.savez(draft, *RUNTIMES[path.suffix](path)(x)))
-        draft.replace(kept)
+        with draft_of(kept) as draft:
+            call_apart(lambda: np.savez(draft, *RUNTIMES[path.suffix](path)(x)))
     return list(np.load(kept).values())
 
 

@@ -20,10 +20,8 @@ Export = Callable[[Path], None]
 
 def _exports() -> Iterator[tuple[str, Export]]:
     """Each is named source/route/network."""
-    # Otherwise they report usage over the network, and install packages.
-    os.environ.update(
-        YOLO_OFFLINE="true", YOLO_AUTOINSTALL="false", ORT_DISABLE_TELEMETRY="1", NNCF_CI="1"
-    )
+    # Otherwise NNCF and OpenVINO's converter report usage over the network.
+    os.environ["NNCF_CI"] = "1"
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     from bench.sweep import torchvision_exports as vision
     from bench.sweep import ultralytics_exports as yolo

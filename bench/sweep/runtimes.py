@@ -1,22 +1,20 @@
 """Runs a file of one input in its format's own runtime, in float32 where it has the choice."""
 
 import importlib
-import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
+from bench import block_openvino_converter
+
 Run = Callable[[NDArray[Any]], list[NDArray[Any]]]
 
 
 def import_runtimes() -> None:
     """Once, and not in each process that runs a file."""
-    # ONNX Runtime and OpenVINO's model converter would report usage over the network.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    block_openvino_converter()
     for name in ("ai_edge_litert.interpreter", "onnxruntime", "openvino"):
         importlib.import_module(name)
 
