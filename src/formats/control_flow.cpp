@@ -45,10 +45,7 @@ Value* add_placeholder(const Builder& builder, const Value& value, std::optional
   std::ranges::replace_if(shape, is_free, 0);
   if (emptied && value.has_shape) shape[normalize_axis(*emptied, shape.size())] = 0;
   check_tensor(value.dtype, shape);
-  Tensor zeros(value.dtype, shape);
-  std::fill_n(static_cast<std::byte*>(zeros.data()), zeros.size() * size_of(value.dtype),
-              std::byte{0});
-  return builder.graph().add_constant(std::move(zeros), value.quantization);
+  return builder.graph().add_constant(make_zeros(value.dtype, shape), value.quantization);
 }
 
 /// Frees what `value` does not share with `shape`, and returns whether there was any.

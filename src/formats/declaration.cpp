@@ -4,6 +4,7 @@
 #include "formats/onnx/reader.h"
 #include "formats/tflite/file.h"
 #include "formats/tflite/reader.h"
+#include "graph/tensors.h"
 
 namespace dwell {
 namespace {
@@ -57,8 +58,7 @@ Declaration declare(const tflite::schema::SubGraph& graph) {
 Declaration declaration_of(const ModelFile& file) {
   if (is_tflite(file)) return declare(tflite::File(file.bytes.elements<uint8_t>()).subgraph());
   if (!is_onnx(file)) return {};
-  return declare(
-      onnx::parse_model({static_cast<const char*>(file.bytes.data()), file.bytes.size()}));
+  return declare(onnx::parse_model(raw_bytes(file.bytes)));
 }
 
 }  // namespace dwell

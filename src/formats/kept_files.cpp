@@ -5,13 +5,12 @@
 #include <utility>
 
 #include "base/errors.h"
+#include "graph/tensors.h"
 
 namespace dwell {
 namespace {
 
-size_t digest_of(const Tensor& bytes) {
-  return std::hash<std::string_view>()({static_cast<const char*>(bytes.data()), bytes.size()});
-}
+size_t digest_of(const Tensor& bytes) { return std::hash<std::string_view>()(raw_bytes(bytes)); }
 
 Tensor& bytes_at(ModelFile& file, const std::string& location) {
   return location.empty() ? file.bytes : file.weight_files.at(location);

@@ -8,6 +8,7 @@
 #include "formats/onnx/reader.h"
 #include "formats/openvino/reader.h"
 #include "formats/tflite/reader.h"
+#include "graph/tensors.h"
 
 namespace dwell {
 namespace {
@@ -32,7 +33,7 @@ constexpr auto kForeignFiles = std::to_array<Signature>({
 });
 
 [[noreturn]] void refuse_foreign(const ModelFile& file) {
-  std::string_view content(static_cast<const char*>(file.bytes.data()), file.bytes.size());
+  std::string_view content = raw_bytes(file.bytes);
   content.remove_prefix(std::min(content.find_first_not_of(" \t\r\n"), content.size()));
   for (const auto& [prefix, description] : kForeignFiles) {
     require(!content.starts_with(prefix), "not an ONNX, TFLite or OpenVINO model, but ",

@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/errors.h"
+#include "graph/tensors.h"
 
 namespace dwell {
 namespace {
@@ -39,7 +40,7 @@ std::string_view weight_file(const ModelFile& model, const std::string& location
     known = model.weight_files.emplace(location, weights.bytes).first;
     if (!weights.open_files.empty()) model.open_files[location] = weights.open_files.at("");
   }
-  return {static_cast<const char*>(known->second.data()), known->second.size()};
+  return raw_bytes(known->second);
 } catch (const Error&) {
   rethrow_in(text("the weights '", location, "'"));
 }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include <string_view>
 #include "base/errors.h"
 #include "dwell/tensor.h"
 #include "graph/shape.h"
@@ -64,6 +65,16 @@ Tensor make_tensor(const std::vector<T>& elements) {
 template <class T>
 Tensor make_scalar(T element) {
   return make_tensor<T>({}, {element});
+}
+
+inline Tensor make_zeros(DType dtype, Shape shape) {
+  Tensor zeros(dtype, std::move(shape));
+  std::fill_n(static_cast<std::byte*>(zeros.data()), zeros.byte_size(), std::byte{0});
+  return zeros;
+}
+
+inline std::string_view raw_bytes(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
 }
 
 /// The elements, each converted to `T`.

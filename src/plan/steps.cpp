@@ -1,9 +1,9 @@
 #include "plan/steps.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "graph/tensors.h"
 #include "ops/shape/reshape.h"
 #include "plan/elements.h"
 #include "plan/pitches.h"
@@ -147,8 +147,7 @@ class StepWriter {
       plan_.buffers.back().constant = value.constant_elements();
       return form;
     }
-    Tensor elements(value.dtype, {form.extent()});
-    std::memset(elements.data(), 0, elements.byte_size());
+    Tensor elements = make_zeros(value.dtype, {form.extent()});
     if (value.constant)
       copy_elements(planar, value.constant_elements().data(), form, elements.data());
     plan_.buffers.back().constant = std::move(elements);

@@ -8,6 +8,7 @@
 #include "base/errors.h"
 #include "formats/onnx/body.h"
 #include "formats/onnx/tensor_data.h"
+#include "graph/tensors.h"
 
 namespace dwell::quantizer {
 namespace {
@@ -37,14 +38,10 @@ constexpr uint32_t kValueName = 1;
 /// That of the release which brought opset 13.
 constexpr int64_t kLeastIrVersion = 7;
 
-std::string_view bytes_of(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
-
 Message with_own_data(Message tensor, const onnx::TensorProto& proto, const ModelFile& file) {
   if (proto.is_external) {
     tensor.remove(tensor_field::kExternal).remove(tensor_field::kLocation);
-    tensor.set(tensor_field::kRawData, bytes_of(onnx::read_tensor(proto, file)));
+    tensor.set(tensor_field::kRawData, raw_bytes(onnx::read_tensor(proto, file)));
   }
   return tensor;
 }
@@ -155,7 +152,7 @@ std::string GraphEditor::add_constant(const std::string& wish, const Tensor& ele
   for (const int64_t size : elements.shape()) tensor.add(tensor_field::kDims, size);
   tensor.add(tensor_field::kType, onnx::to_data_type(elements.dtype()))
       .add(tensor_field::kName, name)
-      .add(tensor_field::kRawData, bytes_of(elements));
+      .add(tensor_field::kRawData, raw_bytes(elements));
   return name;
 }
 
@@ -258,7 +255,7 @@ Message GraphEditor::finish() && {
 
 std::string edit_model(const ModelFile& file, const onnx::ModelProto& proto, int64_t opset,
                        const GraphEditor::Edit& edit) {
-  Message model(bytes_of(file.bytes));
+  Message model(raw_bytes(file.bytes));
   Names names;
   collect_names(proto.graph, names);
   GraphEditor graph(model.take(model_field::kGraph).back(), proto.graph, file, names);

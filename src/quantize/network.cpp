@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "formats/onnx/body.h"
-#include "graph/tensors.h"
 #include "ops/interpret.h"
 #include "ops/known.h"
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "formats/onnx/proto.h"
+#include "graph/tensors.h"
 #include "quantize/editor.h"
 
 namespace dwell::quantizer {
@@ -37,9 +38,7 @@ class Network {
   explicit Network(std::string_view bytes);
 
   const ModelFile& file() const { return file_; }
-  std::string_view bytes() const {
-    return {static_cast<const char*>(file_.bytes.data()), file_.bytes.size()};
-  }
+  std::string_view bytes() const { return raw_bytes(file_.bytes); }
   const onnx::ModelProto& proto() const { return proto_; }
   const std::vector<onnx::NodeProto>& nodes() const { return proto_.graph.nodes; }
 

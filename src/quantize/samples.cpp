@@ -79,8 +79,7 @@ bool have_same_shapes(const Feed& a, const Feed& b) {
 size_t fingerprint(const Feed& feed) {
   size_t hash = 0;
   for (const Tensor& input : feed) {
-    const std::string_view bytes(static_cast<const char*>(input.data()), input.byte_size());
-    hash = (hash * 31) + std::hash<std::string_view>()(bytes);
+    hash = (hash * 31) + std::hash<std::string_view>()(raw_bytes(input));
   }
   return hash;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "graph/tensors.h"
 #include "ops/copy.h"
 
 namespace dwell {
@@ -10,10 +11,6 @@ namespace {
 
 constexpr int64_t kLargePlanBytes = 2 << 20;
 constexpr int64_t kRoomForLargest = 4;
-
-std::string_view bytes_of(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), tensor.byte_size()};
-}
 
 std::span<const Tensor> shaped_inputs(const PlanKey& key) {
   return key.inputs.first(key.inputs.size() - key.region.fixed_inputs);
@@ -36,7 +33,8 @@ size_t hash_of(const PlanKey& key) {
     if (key.images > 0) add(key.images);
     std::ranges::for_each(own_sizes(input.shape(), key), add);
   }
-  for (const Tensor& input : fixed_inputs(key)) add(std::hash<std::string_view>()(bytes_of(input)));
+  for (const Tensor& input : fixed_inputs(key))
+    add(std::hash<std::string_view>()(raw_bytes(input)));
   return hash;
 }
 
@@ -61,7 +59,7 @@ bool PlanCache::Entry::matches(const PlanKey& key) const {
            std::ranges::equal(own_sizes(shape, key), own_sizes(input.shape(), key));
   };
   const auto is_equal = [](const Tensor& a, const Tensor& b) {
-    return a.shape() == b.shape() && bytes_of(a) == bytes_of(b);
+    return a.shape() == b.shape() && raw_bytes(a) == raw_bytes(b);
   };
   return region == &key.region && threads == key.threads &&
          std::ranges::equal(shapes, shaped_inputs(key), has_shape) &&

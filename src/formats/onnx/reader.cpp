@@ -9,6 +9,7 @@
 #include "formats/onnx/body.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/tensor_data.h"
+#include "graph/tensors.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -132,8 +133,7 @@ std::vector<std::string> onnx_operator_names() {
 }
 
 Graph read_onnx(const ModelFile& file, Metadata& metadata) {
-  const onnx::ModelProto model =
-      onnx::parse_model({static_cast<const char*>(file.bytes.data()), file.bytes.size()});
+  const onnx::ModelProto model = onnx::parse_model(raw_bytes(file.bytes));
   metadata.properties = {model.properties.begin(), model.properties.end()};
   return onnx::Reader(model, file).read();
 }

@@ -7,6 +7,7 @@
 #include "formats/openvino/operators.h"
 #include "formats/unsupported.h"
 #include "formats/weight_file.h"
+#include "graph/tensors.h"
 #include "ops/rules.h"
 
 namespace dwell {
@@ -257,10 +258,6 @@ class Reader {
   std::vector<Output> outputs_;
 };
 
-std::string_view text_of(const ModelFile& file) {
-  return {static_cast<const char*>(file.bytes.data()), file.bytes.size()};
-}
-
 }  // namespace
 }  // namespace openvino
 
@@ -268,7 +265,7 @@ bool is_openvino(const ModelFile& file) {
   // A declaration and a licence may come ahead of the root.
   constexpr size_t kLongestPreamble = 16384;
   constexpr std::string_view kSpacesAndByteOrderMark = " \t\r\n\xEF\xBB\xBF";
-  const std::string_view start = openvino::text_of(file).substr(0, kLongestPreamble);
+  const std::string_view start = raw_bytes(file.bytes).substr(0, kLongestPreamble);
   return start.find("<net") != std::string_view::npos &&
          start.find('<') == start.find_first_not_of(kSpacesAndByteOrderMark);
 }
@@ -282,7 +279,7 @@ std::vector<std::string> openvino_operator_names(bool is_legacy) {
 }
 
 Graph read_openvino(const ModelFile& file, Metadata& metadata) {
-  openvino::Document document = openvino::parse_document(openvino::text_of(file));
+  openvino::Document document = openvino::parse_document(raw_bytes(file.bytes));
   metadata = std::move(document.metadata);
   // Ultralytics describes an export there. It is kept like weights, so that pickles hold it.
   const std::string side_file = "metadata.yaml";

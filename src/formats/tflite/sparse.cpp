@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/shape.h"
+#include "graph/tensors.h"
 
 namespace dwell::tflite {
 namespace {
@@ -113,9 +114,8 @@ Tensor densify(const schema::Sparsity& sparsity, Bytes stored, DType dtype, cons
   const size_t width = size_of(dtype);
   require(stored.size() == places.size() * width, "its sparse indices name ", places.size(),
           " elements, but its buffer has ", stored.size(), " bytes");
-  Tensor dense(dtype, shape);
+  Tensor dense = make_zeros(dtype, shape);
   auto* bytes = static_cast<uint8_t*>(dense.data());
-  std::memset(bytes, 0, dense.byte_size());
   for (size_t index = 0; index < places.size(); ++index) {
     std::memcpy(bytes + places[index] * width, &stored[index * width], width);
   }

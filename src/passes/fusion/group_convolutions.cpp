@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 
 #include "graph/tensors.h"
 #include "ops/shape/concat.h"
@@ -55,8 +54,7 @@ Value* stack_weights(Graph& graph, const std::vector<Piece>& pieces) {
 
 Value* stack_biases(Graph& graph, const std::vector<Piece>& pieces) {
   const DType dtype = pieces[0].source->dtype == DType::f32 ? DType::f32 : DType::i32;
-  Tensor zeros(dtype, {pieces[0].weights()->shape[0]});
-  std::memset(zeros.data(), 0, zeros.byte_size());
+  const Tensor zeros = make_zeros(dtype, {pieces[0].weights()->shape[0]});
   std::vector<Value*> biases;
   for (const Piece& piece : pieces) {
     Value* bias = piece.conv->input(Conv::kBias);
