@@ -3,7 +3,6 @@
 #include "base/errors.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/sampling.h"
-#include "ops/nn/sliding.h"
 #include "ops/rules.h"
 #include "ops/shape/gather.h"
 

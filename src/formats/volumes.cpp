@@ -5,7 +5,7 @@
 #include "formats/composites.h"
 #include "formats/integers.h"
 #include "ops/known.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 #include "ops/shape/gather.h"
 
 namespace dwell {
@@ -91,8 +91,8 @@ Value* stack_planes(const Builder& builder, const VolumeConv& op, Value* x) {
   if (!is_transposed) window_count(axis, op.planar.window.padding, x->shape[2]);
   Value* taps = is_transposed ? transposed_taps(builder, op, depth, offsets)
                               : forward_taps(op, depth, offsets);
-  const bool stays_inside = !is_transposed && op.planar.window.padding == Padding::fixed &&
-                            axis.pad_begin == 0 && axis.pad_end == 0;
+  const bool stays_inside =
+      !is_transposed && op.planar.window.padding == Padding::fixed && !axis.is_padded();
   Value* stacks =
       stays_inside ? builder.add(Gather(2), {x, taps}) : gather_or_zero(builder, x, 2, taps);
   return builder.transpose(stacks, {0, 2, 1, 3, 4, 5});

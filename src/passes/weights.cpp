@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "ops/copy.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 
 namespace dwell::passes {
 namespace {
@@ -28,7 +28,7 @@ const Conv* as_constant_conv(const Node& node) {
 
 bool is_unpadded_1x1(const Conv& conv) {
   return !conv.transposed && std::ranges::all_of(conv.window.axes, [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
+    return axis.size == 1 && !axis.is_padded();
   });
 }
 

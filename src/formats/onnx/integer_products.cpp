@@ -76,10 +76,8 @@ Value* input_zero(Translation& node) {
 }
 
 bool is_unpadded(const Window& window) {
-  const auto is_bare = [](const WindowAxis& axis) {
-    return axis.pad_begin == 0 && axis.pad_end == 0;
-  };
-  return window.padding == Padding::fixed && std::ranges::all_of(window.axes, is_bare);
+  return window.padding == Padding::fixed &&
+         std::ranges::none_of(window.axes, &WindowAxis::is_padded);
 }
 
 /// The sums of `layer` on bytes that are padded with their zero point first. Null if the pads are

@@ -14,7 +14,7 @@
 #include "ops/math/matmul.h"
 #include "ops/math/quantize.h"
 #include "ops/nn/conv.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 #include "ops/rules.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"

@@ -5,7 +5,7 @@
 
 #include "formats/tflite/translators.h"
 #include "ops/nn/resize.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 #include "ops/shape/pad.h"
 #include "ops/shape/slice.h"
 

@@ -6,7 +6,7 @@
 #include "graph/tensors.h"
 #include "ops/known.h"
 #include "ops/nn/conv.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::tflite {

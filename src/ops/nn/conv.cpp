@@ -3,7 +3,6 @@
 
 #include "graph/tensors.h"
 #include "ops/math/arithmetic.h"
-#include "ops/nn/sliding.h"
 #include "ops/rules.h"
 
 namespace dwell {

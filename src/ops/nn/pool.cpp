@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "graph/tensors.h"
-#include "ops/nn/sliding.h"
 #include "ops/rounding.h"
 #include "ops/rules.h"
 

@@ -1,8 +1,10 @@
+// The sliding window that convolution and pooling share, and its arithmetic.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <string>
+#include "dwell/tensor.h"
 
 namespace dwell {
 
@@ -21,6 +23,7 @@ struct WindowAxis {
   int64_t pad_end = 0;
 
   int64_t extent() const { return (size - 1) * dilation + 1; }
+  bool is_padded() const { return pad_begin != 0 || pad_end != 0; }
   bool operator==(const WindowAxis&) const = default;
 };
 
@@ -37,5 +40,16 @@ struct Window {
 };
 
 std::string to_string(const Window& window);
+
+/// Throws unless sizes, strides and dilations are positive, and all are small enough to multiply.
+void check_window(const Window& window, bool allow_negative_pads = false);
+
+/// Divides `total` between the pads. Only `same_upper` puts the odd pixel at the end.
+WindowAxis with_total_pad(WindowAxis axis, int64_t total, Padding padding);
+/// The window's axes, with their pads worked out for a static [N, C, H, W].
+WindowAxes resolve_pads(const Window& window, const Shape& image);
+
+/// How many positions the window takes along an axis whose size may be free.
+int64_t window_count(const WindowAxis& axis, Padding padding, int64_t size, bool ceil_mode = false);
 
 }  // namespace dwell

@@ -16,9 +16,7 @@ bool averages_whole_map(const Node& node) {
     const WindowAxis& axis = pool->window.axes[index];
     const Value& x = *node.inputs[0];
     if (x.rank() != 4 || axis.size != x.shape[2 + index] || axis.dilation != 1) return false;
-    if (axis.pad_begin != 0 || axis.pad_end != 0 || node.output()->shape[2 + index] != 1) {
-      return false;
-    }
+    if (axis.is_padded() || node.output()->shape[2 + index] != 1) return false;
   }
   return true;
 }

@@ -43,9 +43,7 @@ bool is_never_negative(const Value& value) {
 bool fold_into_pool(Node& node, const Shape& pads, const Value& x) {
   Pool pool = *node.as<Pool>();
   if (pool.window.padding != Padding::fixed || pool.ceil_mode) return false;
-  const bool had_pads = std::ranges::any_of(pool.window.axes, [](const WindowAxis& axis) {
-    return axis.pad_begin != 0 || axis.pad_end != 0;
-  });
+  const bool had_pads = std::ranges::any_of(pool.window.axes, &WindowAxis::is_padded);
   pool.window = widened(pool.window.axes, pads);
   const bool always_meets_x = std::ranges::all_of(pool.window.axes, [](const WindowAxis& axis) {
     return axis.dilation == 1 && std::max(axis.pad_begin, axis.pad_end) < axis.size;

@@ -24,7 +24,7 @@ Strides pool_strides(const Node& node) {
     return kEveryPixel;
   }
   const bool only_picks = std::ranges::all_of(pool->window.axes, [](const WindowAxis& axis) {
-    return axis.size == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
+    return axis.size == 1 && !axis.is_padded();
   });
   return only_picks ? strides_of(pool->window) : kEveryPixel;
 }

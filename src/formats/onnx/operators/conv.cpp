@@ -8,7 +8,6 @@
 #include "formats/onnx/window.h"
 #include "formats/volumes.h"
 #include "ops/nn/conv.h"
-#include "ops/nn/sliding.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/reshape.h"
 

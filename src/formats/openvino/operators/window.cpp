@@ -10,7 +10,7 @@
 #include "formats/volumes.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/pool.h"
-#include "ops/nn/sliding.h"
+#include "ops/nn/window.h"
 #include "ops/rules.h"
 #include "ops/shape/concat.h"
 #include "ops/shape/pad.h"
@@ -279,11 +279,8 @@ Value* pool(Translation& node) {
   const WindowAxis depth =
       is_on_volumes(node) ? depth_axis(node, depth_of(node, "kernel", 0)) : WindowAxis();
   // Without pads, OpenVINO does not count what hangs over the edge either.
-  const auto is_padded = [](const WindowAxis& axis) {
-    return axis.pad_begin > 0 || axis.pad_end > 0;
-  };
-  if (op.window.padding == Padding::fixed && std::ranges::none_of(op.window.axes, is_padded) &&
-      !is_padded(depth)) {
+  if (op.window.padding == Padding::fixed &&
+      std::ranges::none_of(op.window.axes, &WindowAxis::is_padded) && !depth.is_padded()) {
     op.count_padding = false;
   }
   if (!is_on_volumes(node)) {
