@@ -123,10 +123,7 @@ std::vector<ArenaBlock> list_blocks(const Plan& plan, std::span<const size_t> nu
           .first_step = numbers[step], .offset = buffer.place, .bytes = buffer.bytes};
       by_buffer.try_emplace(tensor.buffer, block).first->second.last_step = numbers[step];
     };
-    for (const Call& call : plan.steps[step].calls) {
-      std::ranges::for_each(call.inputs, touch);
-      std::ranges::for_each(call.outputs, touch);
-    }
+    for_each_tensor(plan.steps[step], touch);
   }
   std::vector<ArenaBlock> blocks;
   blocks.reserve(by_buffer.size());

@@ -12,14 +12,6 @@
 namespace dwell {
 namespace {
 
-template <class Visitor>
-void for_each_tensor(const Step& step, Visitor visit) {
-  for (const Call& call : step.calls) {
-    for (const Descriptor& tensor : call.inputs) visit(tensor);
-    for (const Descriptor& tensor : call.outputs) visit(tensor);
-  }
-}
-
 /// One for each of the plan's buffers. Those that take no room in the arena have no `buffers`.
 std::vector<Span> lifetimes(const Plan& plan) {
   std::vector<Span> spans(plan.buffers.size());

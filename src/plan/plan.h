@@ -43,6 +43,15 @@ struct Step {
   std::vector<Call> calls;
 };
 
+/// The inputs and the outputs of each call in turn.
+template <class Visitor>
+void for_each_tensor(const Step& step, Visitor visit) {
+  for (const Call& call : step.calls) {
+    for (const Descriptor& tensor : call.inputs) visit(tensor);
+    for (const Descriptor& tensor : call.outputs) visit(tensor);
+  }
+}
+
 struct Plan {
   /// Has static shapes, and owns the nodes that calls point to.
   Graph graph;

@@ -32,10 +32,7 @@ int64_t bytes_moved(const Plan& plan, const Step& step) {
     const int64_t elements = std::min(element_count(tensor.shape), tensor.extent());
     bytes += elements * static_cast<int64_t>(size_of(tensor.dtype));
   };
-  for (const Call& call : step.calls) {
-    std::ranges::for_each(call.inputs, count);
-    std::ranges::for_each(call.outputs, count);
-  }
+  for_each_tensor(step, count);
   return bytes;
 }
 
