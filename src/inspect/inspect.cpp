@@ -30,8 +30,8 @@ std::string operation_of(const Node& node) {
 
 /// Readers put these around an operator to give it Dwell's layout and types.
 bool is_wrapping(const Node& node) {
-  return node.as<Transpose>() != nullptr || node.as<Reshape>() != nullptr ||
-         node.as<Quantize>() != nullptr || node.as<Dequantize>() != nullptr;
+  return is_rearrangement(node) || node.as<Quantize>() != nullptr ||
+         node.as<Dequantize>() != nullptr;
 }
 
 /// A node of the file may have been read as several in a row.

@@ -1,3 +1,4 @@
+// What a graph tells of a value before it runs.
 #pragma once
 
 #include <optional>
@@ -6,6 +7,12 @@
 #include "graph/graph.h"
 
 namespace dwell {
+
+/// The operator that computes `value`, if it is a `Kind`.
+template <class Kind>
+const Kind* made_by(const Value* value) {
+  return value->producer != nullptr ? value->producer->as<Kind>() : nullptr;
+}
 
 /// The elements of an integer constant, or those inferred from shapes. Some may be free.
 std::optional<Shape> known_integers(const Value& value);

@@ -8,11 +8,14 @@
 #include "ops/folding.h"
 #include "ops/known.h"
 #include "ops/shape/concat.h"
-#include "ops/shape/pad.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::passes {
 namespace {
+
+Shape missing_axes(int rank) {
+  return rank == 1 ? Shape{0, 2, 3} : rank == 2 ? Shape{2, 3} : Shape{1};
+}
 
 void drop_repeats(std::vector<std::string>& names) {
   std::unordered_set<std::string> seen;
@@ -99,13 +102,12 @@ Value* add_twin(Graph& graph, Node& node, std::shared_ptr<const Op> op,
   return twin->output();
 }
 
-namespace {
-
-Shape missing_axes(int rank) {
-  return rank == 1 ? Shape{0, 2, 3} : rank == 2 ? Shape{2, 3} : Shape{1};
+Value* add_leading_axes(Graph& graph, Value* x, int rank, Node& before) {
+  if (x->rank() >= rank) return x;
+  Shape leading(rank - x->rank());
+  std::iota(leading.begin(), leading.end(), 0);
+  return add_move(graph, Reshape(Reshape::Rule::unsqueeze, leading), {x}, before);
 }
-
-}  // namespace
 
 Value* rows_as_pixels(Graph& graph, Value* matrices, Node& before) {
   const int rank = matrices->rank();
@@ -126,24 +128,6 @@ Value* add_integers(Graph& graph, const Shape& elements) {
   return graph.add_constant(make_tensor(elements));
 }
 
-std::optional<Shape> constant_target(const Value& x, const Value& y) {
-  if (!y.has_shape || std::ranges::count(y.shape, 0) > 0) return std::nullopt;
-  Shape target = y.shape;
-  for (int axis = 0; axis < y.rank(); ++axis) {
-    if (!is_free(target[axis])) continue;
-    target[axis] = axis < x.rank() && x.shape[axis] == y.shape[axis] ? 0 : -1;
-  }
-  if (std::ranges::count(target, -1) > 1) return std::nullopt;
-  return target;
-}
-
-std::vector<int> matrix_transposition(int rank) {
-  std::vector<int> order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return order;
-}
-
 Value* resize_parameters(Graph& graph, const Node& resize, int64_t channels) {
   std::optional<Shape> sizes = known_integers(*resize.inputs[1]);
   if (!sizes) return resize.inputs[1];
@@ -161,45 +145,6 @@ Value* slice_channels(Graph& graph, Value* image, int64_t begin, int64_t end, No
 
 Value* join_channels(Graph& graph, std::vector<Value*> images, Node& before) {
   return images.size() == 1 ? images[0] : add_move(graph, Concat(1), std::move(images), before);
-}
-
-bool is_per_tensor(const Value& value) {
-  return !value.quantization || value.quantization->scales.size() == 1;
-}
-
-double stored_zero(const Value& value) {
-  return value.quantization ? value.quantization->zero_points[0] : 0;
-}
-
-std::optional<Shape> zero_pads(const Node& node) {
-  const auto* pad = node.as<Pad>();
-  if (pad == nullptr || pad->mode != Pad::Mode::constant) return std::nullopt;
-  const Value& x = *node.inputs[0];
-  if (x.rank() != 4 || pad->fill != stored_zero(x)) return std::nullopt;
-  if (x.quantization != node.output()->quantization) return std::nullopt;
-  std::optional<Shape> pads = known_integers(*node.inputs[1]);
-  // A free pad is negative too.
-  return pads && std::ranges::min(*pads) >= 0 ? pads : std::nullopt;
-}
-
-bool is_image(const Value& value) { return value.rank() == 4 && !is_free(value.shape[1]); }
-
-bool same_shape(const Value& a, const Value& b) {
-  return a.has_shape && b.has_shape && a.shape == b.shape;
-}
-
-bool is_whole(const SliceRange& range, int64_t size) {
-  return range.count == size && (size == 1 || (range.begin == 0 && range.step == 1));
-}
-
-std::optional<SliceRange> sliced_channels(const Node& node) {
-  if (node.as<Slice>() == nullptr || !is_image(*node.inputs[0])) return std::nullopt;
-  const auto ranges = Slice::ranges(node);
-  if (!ranges) return std::nullopt;
-  for (const int axis : {0, 2, 3}) {
-    if (!is_whole((*ranges)[axis], node.inputs[0]->shape[axis])) return std::nullopt;
-  }
-  return (*ranges)[1];
 }
 
 }  // namespace dwell::passes

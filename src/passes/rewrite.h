@@ -3,20 +3,13 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "graph/graph.h"
-#include "ops/shape/slice.h"
+#include "passes/patterns.h"
 
 namespace dwell::passes {
-
-/// The operator that computes `value`, if it is a `Kind`.
-template <class Kind>
-const Kind* made_by(const Value* value) {
-  return value->producer != nullptr ? value->producer->as<Kind>() : nullptr;
-}
 
 template <class Kind>
 void set_op(Node& node, Kind op) {
@@ -55,38 +48,21 @@ Value* add_move(Graph& graph, Kind op, std::vector<Value*> inputs, Node& before)
 /// Adds a node that does the work of `node` on other inputs, ahead of it.
 Value* add_twin(Graph& graph, Node& node, std::shared_ptr<const Op> op, std::vector<Value*> inputs);
 
+/// Gives `x` leading axes of size 1, up to `rank`.
+Value* add_leading_axes(Graph& graph, Value* x, int rank, Node& before);
+
 /// Shows a stack of matrices of rank 4 or less as images whose channels are the columns. Beyond
 /// rank 2 the rows become pixels, which is what kernels tile over.
 Value* rows_as_pixels(Graph& graph, Value* matrices, Node& before);
 Value* pixels_as_rows(Graph& graph, Value* images, int rank, Node& before);
 
 Value* add_integers(Graph& graph, const Shape& elements);
-/// A constant target that gives `x` the shape of `y`. Each free size must stay on its axis, or be
-/// the one that is inferred.
-std::optional<Shape> constant_target(const Value& x, const Value& y);
-/// The order of axes that transposes each matrix of a stack.
-std::vector<int> matrix_transposition(int rank);
+
 /// The constant scales or sizes of a Resize, for an image with another number of channels.
 Value* resize_parameters(Graph& graph, const Node& resize, int64_t channels);
 /// Channels `begin` to `end` of an image, or the image itself if those are all.
 Value* slice_channels(Graph& graph, Value* image, int64_t begin, int64_t end, Node& before);
 /// Concatenates along the channels, unless there is only one image.
 Value* join_channels(Graph& graph, std::vector<Value*> images, Node& before);
-
-/// Whether the value has one scale at most, so that moving its axes leaves its quantization valid.
-bool is_per_tensor(const Value& value);
-/// The stored number that stands for 0.
-double stored_zero(const Value& value);
-/// The pads of a Pad that surrounds an image with zeros and crops nothing.
-std::optional<Shape> zero_pads(const Node& node);
-
-/// Whether the value is [N, C, H, W] with a known C.
-bool is_image(const Value& value);
-/// Whether two values are known to have the same shape.
-bool same_shape(const Value& a, const Value& b);
-/// Whether `range` takes a whole axis of `size`, in order.
-bool is_whole(const SliceRange& range, int64_t size);
-/// The range of a Slice that cuts only the channels of an image.
-std::optional<SliceRange> sliced_channels(const Node& node);
 
 }  // namespace dwell::passes

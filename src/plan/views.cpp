@@ -73,10 +73,6 @@ std::optional<std::vector<Descriptor>> pieces_of(const Node& node, const Concat&
   return pieces;
 }
 
-bool is_rearrangement(const Node& node) {
-  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr;
-}
-
 }  // namespace
 
 bool is_empty(const Node& node) {

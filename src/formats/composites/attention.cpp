@@ -1,6 +1,5 @@
 // The parts of attention.
 #include <limits>
-#include <numeric>
 
 #include "formats/composites.h"
 #include "ops/shape/reshape.h"
@@ -22,10 +21,7 @@ Value* causal_mask(const Builder& builder, Value* scores) {
 
 Value* transpose_matrices(const Builder& builder, Value* x) {
   require(rank_of(*x) >= 2, "expected matrices, but got the shape ", to_string(x->shape));
-  std::vector<int> order(x->rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order.back(), order[x->rank() - 2]);
-  return builder.add(Transpose(order), {x});
+  return builder.add(Transpose(matrix_transposition(x->rank())), {x});
 }
 
 }  // namespace dwell

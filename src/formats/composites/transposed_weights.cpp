@@ -1,5 +1,6 @@
 // Files list a transposed convolution's input channels first, and Dwell its outputs.
 #include "formats/composites.h"
+#include "ops/known.h"
 #include "ops/math/quantize.h"
 #include "ops/shape/reshape.h"
 
@@ -24,8 +25,7 @@ Value* outputs_first(const Builder& builder, Value* weights, int64_t groups) {
 /// Quantized weights are rearranged as integers, so that the layer can still run in 8 bits.
 Value* transposed_weights(const Builder& builder, Value* weights, int64_t groups) {
   require(element_count(weights->shape) > 0, "the weights are empty");
-  const Node* producer = weights->producer;
-  const Dequantize* dequantize = producer != nullptr ? producer->as<Dequantize>() : nullptr;
+  const auto* dequantize = made_by<Dequantize>(weights);
   if (dequantize == nullptr) return outputs_first(builder, weights, groups);
 
   const Quantization& stored = dequantize->quantization;
@@ -33,7 +33,7 @@ Value* transposed_weights(const Builder& builder, Value* weights, int64_t groups
   const bool per_group = stored.axis == 0 && std::ssize(stored.scales) == groups;
   if (!per_tensor && !per_group && stored.axis != 1) return outputs_first(builder, weights, groups);
 
-  Value* integers = outputs_first(builder, builder.precompute(producer->input(0)), groups);
+  Value* integers = outputs_first(builder, builder.precompute(weights->producer->input(0)), groups);
   Quantization rearranged;
   const int64_t outputs = weights->shape[1];
   for (int64_t channel = 0; channel < (per_tensor ? 1 : groups * outputs); ++channel) {

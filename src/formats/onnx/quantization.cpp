@@ -92,8 +92,7 @@ Value* with_parameters(const Builder& builder, Value* x, const Quantization& par
   x->quantization = parameters;
   if (parameters.scales.size() > 1) return x;
   for (const Node* node = x->producer; node != nullptr; node = node->input(0)->producer) {
-    const bool rearranges = node->as<Transpose>() != nullptr || node->as<Reshape>() != nullptr;
-    if (!rearranges || node->input(0)->quantization) break;
+    if (!is_rearrangement(*node) || node->input(0)->quantization) break;
     node->input(0)->quantization = parameters;
   }
   return x;

@@ -3,16 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/known.h"
 #include "ops/math/quantize.h"
 #include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {
-
-template <class Kind>
-const Kind* made_by(const Value& value) {
-  return value.producer != nullptr ? value.producer->as<Kind>() : nullptr;
-}
 
 /// A scale that comes from a FakeQuantize's limits is a few roundings from the one that was meant.
 bool nearly_equal(const Quantization& a, const Quantization& b) {
@@ -31,7 +27,7 @@ Value* dequantize(const Builder& builder, Value* stored, Quantization parameters
 
 /// Zero points are stored as bytes, and may be widened before they are shaped.
 std::optional<Tensor> elements_of(const Builder& builder, Value* value) {
-  if (made_by<Reshape>(*value) == nullptr || !value->has_shape || !is_static(value->shape)) {
+  if (made_by<Reshape>(value) == nullptr || !value->has_shape || !is_static(value->shape)) {
     return builder.precompute(value)->constant;
   }
   const std::optional<Tensor>& flat = builder.precompute(value->producer->input(0))->constant;
@@ -60,7 +56,7 @@ Value* widen_bytes(const Builder& builder, Value* stored) {
 }
 
 Value* adjust_dequantize(const Builder& builder, Function function, const Value& x, Value* y) {
-  const auto* op = made_by<Dequantize>(x);
+  const auto* op = made_by<Dequantize>(&x);
   if (op == nullptr || (function != Function::sub && function != Function::mul)) return nullptr;
   Value* stored = x.producer->input(0);
   const std::optional<Tensor> operand = elements_of(builder, y);
@@ -88,10 +84,10 @@ Value* adjust_dequantize(const Builder& builder, Function function, const Value&
 
 Value* narrow_to_bytes(const Builder& builder, const Value& x, DType dtype) {
   const int32_t shift = dtype == DType::i8 ? 128 : 0;
-  const auto* steps = made_by<Dequantize>(x);
+  const auto* steps = made_by<Dequantize>(&x);
   if (steps == nullptr || steps->quantization != Quantization{{1}, {shift}}) return nullptr;
   const Value& bytes = *x.producer->input(0);
-  const auto* op = made_by<Quantize>(bytes);
+  const auto* op = made_by<Quantize>(&bytes);
   if (op == nullptr || op->to != DType::u8) return nullptr;
   Quantization parameters = op->quantization;
   parameters.zero_points[0] -= shift;

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include <numeric>
 #include "graph/tensors.h"
 #include "ops/copy.h"
 #include "ops/rules.h"
@@ -157,6 +158,17 @@ void Transpose::infer(const Node& node) const {
 std::vector<Tensor> Transpose::evaluate(const Node& /*node*/,
                                         std::span<const Tensor> inputs) const {
   return {transpose(inputs[0], order)};
+}
+
+std::vector<int> matrix_transposition(int rank) {
+  std::vector<int> order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return order;
+}
+
+bool is_rearrangement(const Node& node) {
+  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr;
 }
 
 std::string Expand::describe() const { return {}; }

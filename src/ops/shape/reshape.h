@@ -42,6 +42,12 @@ std::vector<Index> inverse(const std::vector<Index>& order) {
   return result;
 }
 
+/// The order of axes that transposes each matrix of a stack.
+std::vector<int> matrix_transposition(int rank);
+
+/// Whether the node is a Reshape or a Transpose, which keep each element once.
+bool is_rearrangement(const Node& node);
+
 /// Broadcasts input 0 with the shape that input 1 holds.
 struct Expand final : Op {
   bool is_sized_by(size_t input) const override { return input > 0; }

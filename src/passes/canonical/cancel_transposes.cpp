@@ -150,13 +150,8 @@ Order result_order(const Node& node) {
 }
 
 Value* to_image(Graph& graph, Value* value, Node& before) {
-  if (value->rank() < 4) {
-    if (value->constant && value->constant->size() == 1) return value;
-    Shape leading(4 - value->rank());
-    std::iota(leading.begin(), leading.end(), 0);
-    value = add_move(graph, Reshape(Reshape::Rule::unsqueeze, leading), {value}, before);
-  }
-  return transposed(graph, value, to_channels_first(), before);
+  if (value->rank() < 4 && value->constant && value->constant->size() == 1) return value;
+  return transposed(graph, add_leading_axes(graph, value, 4, before), to_channels_first(), before);
 }
 
 void convert(Graph& graph, Node& node) {

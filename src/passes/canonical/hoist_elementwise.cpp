@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/math/elementwise.h"
 #include "ops/nn/conv.h"
 #include "ops/shape/reshape.h"
 #include "passes/list.h"
@@ -12,14 +11,6 @@ namespace {
 
 /// Each hoist rebuilds the views that it passes, so an endless run of them must stop it.
 constexpr size_t kMostViews = 8;
-
-bool is_elementwise(const Node& node) {
-  return node.as<Elementwise>() != nullptr || node.as<Lookup>() != nullptr;
-}
-
-bool is_view(const Node& node) {
-  return node.as<Reshape>() != nullptr || node.as<Transpose>() != nullptr;
-}
 
 /// Whether the axes after `a` and `b` hold equally many elements.
 bool same_pitch(const Shape& first, int a, const Shape& second, int b) {
@@ -57,7 +48,8 @@ bool varies_only_along(const Value& operand, const Value& x, int axis) {
 void hoist(Graph& graph, Node& node) {
   std::vector<Node*> views;
   Value* image = node.inputs[0];
-  while (image->only_user() != nullptr && image->producer != nullptr && is_view(*image->producer)) {
+  while (image->only_user() != nullptr && image->producer != nullptr &&
+         is_rearrangement(*image->producer)) {
     if (views.size() == kMostViews) return;
     views.insert(views.begin(), image->producer);
     image = image->producer->inputs[0];

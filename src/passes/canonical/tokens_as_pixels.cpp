@@ -1,9 +1,7 @@
 // A linear layer on tokens is a convolution between views of them as pixels. This moves the work
 // between two such layers onto those pixels too, where it can join epilogues and chains.
 #include <algorithm>
-#include <numeric>
 
-#include "ops/math/elementwise.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/shape/reshape.h"
 #include "passes/list.h"
@@ -29,13 +27,8 @@ Value* image_behind(const Value& tokens) {
 
 Value* as_pixels(Graph& graph, Value* rows, Node& before) {
   if (Value* image = image_behind(*rows)) return image;
-  if (rows->rank() < kTokenRank) {
-    if (element_count(rows->shape) == 1) return rows;
-    Shape leading(kTokenRank - rows->rank());
-    std::iota(leading.begin(), leading.end(), 0);
-    rows = add_move(graph, Reshape(Reshape::Rule::unsqueeze, leading), {rows}, before);
-  }
-  return rows_as_pixels(graph, rows, before);
+  if (rows->rank() < kTokenRank && element_count(rows->shape) == 1) return rows;
+  return rows_as_pixels(graph, add_leading_axes(graph, rows, kTokenRank, before), before);
 }
 
 void replace(Graph& graph, Node& node, std::shared_ptr<const Op> op, std::vector<Value*> inputs) {
@@ -98,7 +91,7 @@ void tokens_as_pixels(Graph& graph) {
   for (Node* node : graph.snapshot()) {
     if (node->as<LayerNorm>() != nullptr) {
       convert_norm(graph, *node);
-    } else if (node->as<Elementwise>() != nullptr || node->as<Lookup>() != nullptr) {
+    } else if (is_elementwise(*node)) {
       convert_elementwise(graph, *node);
     } else if (node->as<Transpose>() != nullptr) {
       cancel_views(graph, *node);

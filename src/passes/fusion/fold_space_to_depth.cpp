@@ -4,7 +4,6 @@
 #include <array>
 
 #include "ops/copy.h"
-#include "ops/shape/concat.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"
@@ -45,8 +44,7 @@ Subgrid subgrid_of(Value* piece) {
 
 /// The inputs of a Concat, if together they hold each pixel of one small image once.
 std::optional<std::vector<Subgrid>> subgrids_behind(const Value& stack) {
-  const auto* concat = made_by<Concat>(&stack);
-  if (concat == nullptr || !is_image(stack) || normalize_axis(concat->axis, 4) != 1 ||
+  if (stack.producer == nullptr || !joins_channels(*stack.producer) ||
       !is_static(std::span(stack.shape).subspan(1)) || !is_per_tensor(stack)) {
     return std::nullopt;
   }

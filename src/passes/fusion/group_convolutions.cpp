@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "graph/tensors.h"
-#include "ops/shape/concat.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -97,10 +96,7 @@ void group(Graph& graph, Node& concat, const std::vector<Piece>& pieces) {
 
 void group_convolutions(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    const auto* concat = node->as<Concat>();
-    if (concat == nullptr || node->output()->rank() != 4 || normalize_axis(concat->axis, 4) != 1) {
-      continue;
-    }
+    if (!joins_channels(*node)) continue;
     std::vector<Piece> pieces;
     for (const Value* input : node->inputs) {
       const std::optional<Piece> piece = piece_behind(input);

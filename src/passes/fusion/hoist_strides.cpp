@@ -4,7 +4,6 @@
 #include <limits>
 #include <ranges>
 
-#include "ops/math/elementwise.h"
 #include "ops/nn/pool.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
@@ -96,8 +95,7 @@ bool stride_elementwise(Graph& graph, Node& node, Strides strides) {
 
 bool take_strides(Graph& graph, Node& node, Strides strides) {
   if (node.as<Conv>() != nullptr) return stride_conv(node, strides);
-  if (node.as<Elementwise>() == nullptr && node.as<Lookup>() == nullptr) return false;
-  return stride_elementwise(graph, node, strides);
+  return is_elementwise(node) && stride_elementwise(graph, node, strides);
 }
 
 void drop_strides(Graph& graph, Node& user) {

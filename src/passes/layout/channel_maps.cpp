@@ -104,10 +104,8 @@ std::optional<ChannelMap> ChannelMaps::map_of(const Node& node) {
     return is_image(*input) && input->quantization == node.output()->quantization;
   };
   ChannelMap map;
-  if (const auto* concat = node.as<Concat>()) {
-    if (normalize_axis(concat->axis, 4) != 1 || !std::ranges::all_of(node.inputs, keeps_values)) {
-      return std::nullopt;
-    }
+  if (joins_channels(node)) {
+    if (!std::ranges::all_of(node.inputs, keeps_values)) return std::nullopt;
     for (Value* input : node.inputs) {
       const ChannelMap part = of(input);
       map.channels.insert(map.channels.end(), part.channels.begin(), part.channels.end());

@@ -8,6 +8,7 @@
 #include "ops/shape/concat.h"
 #include "ops/shape/gather.h"
 #include "ops/shape/reshape.h"
+#include "passes/arithmetic.h"
 #include "passes/list.h"
 #include "passes/rewrite.h"
 #include "passes/weights.h"
@@ -32,13 +33,8 @@ bool makes_separate_patches(const Conv& conv, const Node& node) {
 
 /// Whether each operand of the epilogue is a constant that is the same for all pixels.
 bool has_uniform_operands(const Conv& conv, const Node& node) {
-  return std::ranges::all_of(conv.epilogue, [&](const Instruction& step) {
-    if (!is_binary(step.function)) return true;
-    const Value& operand = *node.inputs[step.operand];
-    if (!operand.constant || step.zero_extended) return false;
-    const int64_t channels = operand.rank() >= 3 ? operand.shape[operand.rank() - 3] : 1;
-    return element_count(operand.shape) == channels;
-  });
+  return has_constant_operands(node) &&
+         std::ranges::none_of(conv.epilogue, &Instruction::zero_extended);
 }
 
 /// The order of a patch's elements among the channels of the 1x1 convolution.

@@ -69,7 +69,8 @@ const Instruction* as_clamp(const Node& node) {
   return clamps ? op->program.data() : nullptr;
 }
 
-Node* sole_feeder(const Node& node) {
+Node* quantized_by(const Node& node) {
+  if (as_byte_quantize(node) == nullptr) return nullptr;
   const Value& input = *node.inputs[0];
   return input.users.size() == 1 ? input.producer : nullptr;
 }

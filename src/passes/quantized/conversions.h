@@ -36,8 +36,9 @@ std::optional<Tensor> real_constant(const Value& value);
 Value* stored_weights(const Node& conv);
 /// The step of a node that only clamps, or null.
 const Instruction* as_clamp(const Node& node);
-/// The node that computes the input of `node`, if no other node reads that.
-Node* sole_feeder(const Node& node);
+/// The node whose result `node` alone reads, if `node` quantizes it to uint8 with one scale.
+/// Otherwise null.
+Node* quantized_by(const Node& node);
 
 /// What a Quantize with one scale stores for `real`.
 int32_t stored_value(float real, const Quantization& quantization, DType dtype = DType::u8);

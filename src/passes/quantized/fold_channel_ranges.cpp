@@ -6,7 +6,6 @@
 
 #include "graph/tensors.h"
 #include "ops/nn/conv.h"
-#include "ops/shape/concat.h"
 #include "passes/arithmetic.h"
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
@@ -81,10 +80,9 @@ void fold_into_producer(Graph& graph, Node& product, const Factors& factors,
 
 /// The tensors whose channels make up an image.
 std::vector<Value*> pieces_of(Value* image) {
-  const auto* concat = made_by<Concat>(image);
-  const bool joins_channels =
-      concat != nullptr && is_image(*image) && normalize_axis(concat->axis, 4) == 1;
-  return joins_channels ? image->producer->inputs : std::vector{image};
+  const bool is_joined =
+      is_image(*image) && image->producer != nullptr && joins_channels(*image->producer);
+  return is_joined ? image->producer->inputs : std::vector{image};
 }
 
 void fold_into_reader(Graph& graph, Node& conv) {

@@ -39,7 +39,7 @@ void fold_resize(Graph& graph, Node& resize, Node& quantize) {
 
 void fold_integer_averages(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    Node* feeder = as_byte_quantize(*node) != nullptr ? sole_feeder(*node) : nullptr;
+    Node* feeder = quantized_by(*node);
     if (feeder == nullptr || bytes_behind(feeder->inputs[0]) == nullptr) continue;
     if (is_average(*feeder)) {
       supersede(graph, *node, add_on_bytes(graph, *feeder));

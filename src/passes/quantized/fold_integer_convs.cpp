@@ -136,7 +136,7 @@ bool convolves_bytes(const Node* node) {
 
 void fold_integer_convs(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    Node* conv = as_byte_quantize(*node) != nullptr ? sole_feeder(*node) : nullptr;
+    Node* conv = quantized_by(*node);
     if (convolves_bytes(conv)) conv->note = fold(graph, *conv, *node);
   }
   for (Node* node : graph.snapshot()) {

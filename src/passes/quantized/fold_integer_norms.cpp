@@ -7,7 +7,7 @@ namespace dwell::passes {
 
 void fold_integer_norms(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    Node* norm = as_byte_quantize(*node) != nullptr ? sole_feeder(*node) : nullptr;
+    Node* norm = quantized_by(*node);
     if (norm == nullptr || norm->as<LayerNorm>() == nullptr) continue;
     std::vector<Value*> inputs = norm->inputs;
     inputs[0] = bytes_behind(inputs[0]);

@@ -29,7 +29,7 @@ Value* byte_logits(Graph& graph, Node& softmax) {
 
 void fold_integer_softmaxes(Graph& graph) {
   for (Node* node : graph.snapshot()) {
-    Node* feeder = as_byte_quantize(*node) != nullptr ? sole_feeder(*node) : nullptr;
+    Node* feeder = quantized_by(*node);
     const auto* softmax = feeder != nullptr ? feeder->as<Softmax>() : nullptr;
     if (softmax == nullptr || softmax->logarithm) continue;
     if (Value* bytes = byte_logits(graph, *feeder)) {

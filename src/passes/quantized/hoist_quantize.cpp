@@ -40,7 +40,7 @@ class Hoister {
     while (!pending_.empty()) {
       Node& node = *pending_.back();
       pending_.pop_back();
-      Node* feeder = as_byte_quantize(node) != nullptr ? sole_feeder(node) : nullptr;
+      Node* feeder = quantized_by(node);
       if (feeder == nullptr) continue;
       if (const Instruction* clamp = as_clamp(*feeder)) {
         pass_clamp(node, *feeder, *clamp);

@@ -14,7 +14,7 @@ namespace {
 /// The value before any Reshape and Transpose.
 const Value& origin_of(const Value& value) {
   const Value* origin = &value;
-  while (made_by<Reshape>(origin) != nullptr || made_by<Transpose>(origin) != nullptr) {
+  while (origin->producer != nullptr && is_rearrangement(*origin->producer)) {
     origin = origin->producer->inputs[0];
   }
   return *origin;

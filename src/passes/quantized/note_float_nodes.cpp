@@ -12,8 +12,8 @@ namespace dwell::passes {
 namespace {
 
 bool needs_note(const Node& node) {
-  const bool is_plumbing = node.as<Dequantize>() != nullptr || node.as<Reshape>() != nullptr ||
-                           node.as<Transpose>() != nullptr || node.as<Slice>() != nullptr;
+  const bool is_plumbing =
+      node.as<Dequantize>() != nullptr || is_rearrangement(node) || node.as<Slice>() != nullptr;
   const bool is_layer = node.as<Conv>() != nullptr || node.as<MatMul>() != nullptr;
   const bool sums_integers = is_layer && node.inputs[0]->dtype == DType::u8;
   return node.output()->dtype == DType::f32 && node.note.empty() && !is_plumbing && !sums_integers;
