@@ -108,9 +108,8 @@ Value* Builder::size_along(Value* x, int64_t axis) const {
 }
 
 Value* Builder::positions(Value* x, int64_t axis) const {
-  Shape shape(rank_of(*x) - normalize_axis(axis, rank_of(*x)), 1);
-  shape[0] = -1;
-  return reshape(count_to(size_along(x, axis)), shape);
+  const int rank = rank_of(*x) - normalize_axis(axis, rank_of(*x));
+  return along_first_axis(count_to(size_along(x, axis)), rank);
 }
 
 Value* Builder::count_to(Value* count) const {
@@ -127,11 +126,15 @@ Value* Builder::fill_like(Value* x, Value* number) const {
   return add(Expand(), {number, shape_of(x)});
 }
 
+Value* Builder::along_first_axis(Value* list, int64_t rank) const {
+  Shape shape(rank, 1);
+  shape[0] = -1;
+  return reshape(list, shape);
+}
+
 Value* Builder::along_channels(Value* list, const Value& x) const {
   require(rank_of(x) >= 2, "the input has no channel axis");
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = -1;
-  return precompute(reshape(list, shape));
+  return precompute(along_first_axis(list, x.rank() - 1));
 }
 
 Value* Builder::unsqueeze(Value* x, Shape axes) const {

@@ -77,6 +77,8 @@ class Builder {
   Value* shape_of(Value* x) const;
   /// A tensor of x's shape that holds one number throughout.
   Value* fill_like(Value* x, Value* number) const;
+  /// Shapes a list to run along the first of `rank` axes.
+  Value* along_first_axis(Value* list, int64_t rank) const;
   /// Shapes a list to broadcast along axis 1 of x.
   Value* along_channels(Value* list, const Value& x) const;
   Value* unsqueeze(Value* x, Shape axes) const;

@@ -13,6 +13,7 @@ Value* add_mish(const Builder& builder, Value* x);
 /// x * sigmoid(x * factor).
 Value* add_swish(const Builder& builder, Value* x, float factor);
 Value* add_sign(const Builder& builder, Value* x);
+Value* add_bitwise_not(const Builder& builder, Value* x);
 /// Rounds down, and not towards 0.
 Value* add_floor_division(const Builder& builder, Value* x, Value* divisor);
 /// The angle of the point (x, y), as C's atan2 gives it.

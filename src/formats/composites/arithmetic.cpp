@@ -47,6 +47,11 @@ Value* add_sign(const Builder& builder, Value* x) {
   return builder.where(builder.compare(Compare::Kind::less, x, number(0)), number(-1), y);
 }
 
+Value* add_bitwise_not(const Builder& builder, Value* x) {
+  Value* ones = builder.cast(builder.constant(make_scalar(-1)), x->dtype);
+  return builder.add(MathFunction(MathFunction::Kind::bit_xor), {x, ones});
+}
+
 // An integer quotient is one less where the remainder and the divisor differ in sign.
 Value* add_floor_division(const Builder& builder, Value* x, Value* divisor) {
   using enum Function;

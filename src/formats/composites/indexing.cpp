@@ -15,6 +15,7 @@
 
 namespace dwell {
 
+// Each axis that repeats gets a new one ahead of it, which is expanded and merged with it.
 Value* add_tile(const Builder& builder, Value* x, Value* repeats) {
   repeats = builder.cast(repeats, DType::i64);
   require(std::ranges::equal(repeats->shape, Shape{rank_of(*x)}, may_equal),
@@ -49,11 +50,10 @@ Value* add_gather(const Builder& builder, Value* x, Value* indices, int64_t axis
 
 Value* add_one_hot(const Builder& builder, Value* indices, Value* depth, int64_t axis) {
   const int rank = rank_of(*indices) + 1;
-  Shape along(rank - normalize_axis(axis, rank), 1);
-  along[0] = -1;
+  const int from_axis = rank - normalize_axis(axis, rank);
   return builder.compare(Compare::Kind::equal,
                          builder.unsqueeze(builder.cast(indices, DType::i64), {axis}),
-                         builder.reshape(builder.count_to(depth), along));
+                         builder.along_first_axis(builder.count_to(depth), from_axis));
 }
 
 Value* add_constant_pad(const Builder& builder, Value* x, Value* pads, Value* fill) {
@@ -142,11 +142,9 @@ Value* add_adaptive_pool(const Builder& builder, Reduce::Kind kind, Value* x, in
     return builder.reduce(kind, taps, {axis + 1}, /*keep_dims=*/false);
   }
   Value* taps = gather_or_zero(builder, x, axis, begin + steps + steps / length * size);
-  Shape along(x->rank() - axis, 1);
-  along[0] = -1;
-  return builder.combine(Function::div,
-                         builder.reduce(Reduce::Kind::sum, taps, {axis + 1}, /*keep_dims=*/false),
-                         builder.cast(builder.reshape(length, along), x->dtype));
+  return builder.combine(
+      Function::div, builder.reduce(Reduce::Kind::sum, taps, {axis + 1}, /*keep_dims=*/false),
+      builder.cast(builder.along_first_axis(length, x->rank() - axis), x->dtype));
 }
 
 Value* target_of_all_axes(const Builder& builder, Value* x, Value* target, const Shape& axes) {

@@ -35,6 +35,13 @@ std::optional<Shape> Attributes::integers(std::string_view name) {
   return attribute->integers;
 }
 
+Shape Attributes::integers(std::string_view name, size_t count, int64_t otherwise) {
+  Shape list = integers(name).value_or(Shape());
+  if (list.empty()) list.assign(count, otherwise);
+  require(list.size() == count, "'", name, "' must hold ", count, " numbers, not ", list.size());
+  return list;
+}
+
 std::optional<std::vector<float>> Attributes::reals(std::string_view name) {
   const AttributeProto* attribute = read(name);
   if (attribute == nullptr) return {};

@@ -24,6 +24,8 @@ class Attributes {
   std::optional<int64_t> integer(std::string_view name);
   std::optional<float> real(std::string_view name);
   std::optional<Shape> integers(std::string_view name);
+  /// A list that holds `count` numbers, or is left out.
+  Shape integers(std::string_view name, size_t count, int64_t otherwise);
   std::optional<std::vector<float>> reals(std::string_view name);
   /// With `narrow`, it takes a narrow type too, and notes it there.
   std::optional<Tensor> tensor(std::string_view name, const NarrowType** narrow = nullptr);

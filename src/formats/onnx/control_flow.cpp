@@ -131,12 +131,6 @@ void add_joined(std::vector<Entry>& entries, std::span<Value* const> values,
   }
 }
 
-Shape list_of(Attributes& attributes, std::string_view name, size_t count) {
-  Shape list = attributes.integers(name).value_or(Shape(count));
-  require(list.size() == count, "'", name, "' must hold ", count, " numbers");
-  return list;
-}
-
 }  // namespace
 
 BodyReader::Entries BodyReader::control_flow(const Control& control) {
@@ -265,10 +259,10 @@ BodyReader::Entries BodyReader::scan(const Control& control) {
   const size_t carried_count = inputs.size() - scanned.size();
   require(proto.outputs.size() >= carried_count, "its body has too few outputs");
   const size_t part_count = proto.outputs.size() - carried_count;
-  const Shape axes = list_of(attributes, "scan_input_axes", scanned.size());
-  const Shape directions = list_of(attributes, "scan_input_directions", scanned.size());
-  const Shape part_axes = list_of(attributes, "scan_output_axes", part_count);
-  const Shape part_directions = list_of(attributes, "scan_output_directions", part_count);
+  const Shape axes = attributes.integers("scan_input_axes", scanned.size(), 0);
+  const Shape directions = attributes.integers("scan_input_directions", scanned.size(), 0);
+  const Shape part_axes = attributes.integers("scan_output_axes", part_count, 0);
+  const Shape part_directions = attributes.integers("scan_output_directions", part_count, 0);
 
   // The longest counts, so that a shorter one is an error.
   Value* length = control.builder.size_along(tensor_of(scanned[0]), axes[0]);

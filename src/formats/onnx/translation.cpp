@@ -40,13 +40,6 @@ Tensor Translation::constant_input(size_t index) const {
   return *value->constant;
 }
 
-std::optional<Shape> Translation::integers(std::string_view attribute, size_t index) const {
-  if (optional_input(index) == nullptr) return attributes.integers(attribute);
-  const Tensor tensor = constant_input(index);
-  require(!is_float(tensor.dtype()), "'", attribute, "' must hold integers");
-  return to_vector<int64_t>(tensor);
-}
-
 Value* Translation::list_input(std::string_view attribute, size_t index) const {
   if (Value* value = optional_input(index)) return value;
   const std::optional<Shape> elements = attributes.integers(attribute);

@@ -33,9 +33,7 @@ class Translation : public Builder {
   const Sequence& sequence() const;
   /// Throws unless the input is a constant.
   Tensor constant_input(size_t index) const;
-  /// A list that is an attribute in early opsets and a constant input in later ones.
-  std::optional<Shape> integers(std::string_view attribute, size_t index) const;
-  /// The same for a list that may be computed. Null if it is absent.
+  /// A list that is an attribute in early opsets and an input in later ones. Null if it is absent.
   Value* list_input(std::string_view attribute, size_t index) const;
 
   /// Adds `make(axes)` on x, for axes that may be known only at run time. Each of them adds

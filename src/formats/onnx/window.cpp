@@ -18,13 +18,6 @@ std::array<int64_t, 2> as_pair(std::span<const int64_t> list, int64_t missing_ro
   return {list.size() == 1 ? missing_row : list[list.size() - 2], list.back()};
 }
 
-Shape list_of(Translation& node, std::string_view name, size_t count, int64_t otherwise) {
-  Shape list = node.attributes.integers(name).value_or(Shape());
-  if (list.empty()) list.assign(count, otherwise);
-  require(list.size() == count, "'", name, "' must hold ", count, " numbers, not ", list.size());
-  return list;
-}
-
 Window window_of(Translation& node, std::span<const int64_t> kernel, size_t count) {
   const size_t all = kernel.size();
   const auto automatic = node.attributes.choice<std::optional<Padding>>(
@@ -32,15 +25,15 @@ Window window_of(Translation& node, std::span<const int64_t> kernel, size_t coun
                    {"VALID", Padding::fixed},
                    {"SAME_UPPER", Padding::same_upper},
                    {"SAME_LOWER", Padding::same_lower}});
-  Shape pads = list_of(node, "pads", 2 * all, 0);
+  Shape pads = node.attributes.integers("pads", 2 * all, 0);
   if (automatic) std::ranges::fill(pads, 0);
 
   const auto pair = [&](std::span<const int64_t> list, int64_t missing_row) {
     return as_pair(list.first(count), missing_row);
   };
   const auto sizes = pair(kernel, 1);
-  const auto strides = pair(list_of(node, "strides", all, 1), 1);
-  const auto dilations = pair(list_of(node, "dilations", all, 1), 1);
+  const auto strides = pair(node.attributes.integers("strides", all, 1), 1);
+  const auto dilations = pair(node.attributes.integers("dilations", all, 1), 1);
   const auto begins = pair(pads, 0);
   const auto ends = pair(std::span(pads).last(all), 0);
   Window window{.padding = automatic.value_or(Padding::fixed)};

@@ -14,8 +14,7 @@ namespace dwell::onnx {
 void check_dimensions(int64_t dimensions);
 /// Rows and columns, from one number for each spatial axis.
 std::array<int64_t, 2> as_pair(std::span<const int64_t> list, int64_t missing_row);
-/// An attribute that holds `count` numbers, or is left out.
-Shape list_of(Translation& node, std::string_view name, size_t count, int64_t otherwise);
+
 /// The window on the first `count` spatial axes, or on the last two of those.
 Window window_of(Translation& node, std::span<const int64_t> kernel, size_t count);
 

@@ -25,9 +25,7 @@ Translator select(bool broadcasts) {
     Value* condition = op.stored(0);
     if (!broadcasts && rank_of(*condition) == 1 && rank_of(*op.stored(1)) > 1) {
       // A list picks along the first axis.
-      Shape column(op.stored(1)->rank(), 1);
-      column[0] = -1;
-      condition = op.builder().reshape(condition, column);
+      condition = op.builder().along_first_axis(condition, op.stored(1)->rank());
     }
     op.set_stored(op.add(Where(), {condition, op.stored(1), op.stored(2)}));
   };

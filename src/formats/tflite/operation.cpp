@@ -108,17 +108,8 @@ Value* Operation::to_channels_first(Value* image) {
 Value* Operation::to_channels_last(Value* image) { return add(Transpose({0, 2, 3, 1}), {image}); }
 
 Value* Operation::activate(Value* x, schema::Activation activation) {
-  using enum schema::Activation;
-  switch (activation) {
-    case NONE: return x;
-    case RELU: return add(unary(Function::clamp, 0, std::numeric_limits<float>::infinity()), {x});
-    case RELU_N1_TO_1: return add(unary(Function::clamp, -1, 1), {x});
-    case RELU6: return add(unary(Function::clamp, 0, 6), {x});
-    case TANH: return add(unary(Function::tanh), {x});
-    default:
-      fail<UnsupportedError>("the fused activation ", schema::EnumNameActivation(activation), " (",
-                             static_cast<int>(activation), ") is not supported");
-  }
+  if (activation == schema::Activation::NONE) return x;
+  return add(Elementwise({activation_step(activation)}), {x});
 }
 
 Value* Operation::to_stored(Value* result) const {
@@ -128,6 +119,19 @@ Value* Operation::to_stored(Value* result) const {
 
 void Operation::set_stored(Value* result, int index) {
   tensors_.define(output(index), result->name.empty() ? result : builder().alias(result));
+}
+
+Instruction activation_step(schema::Activation activation) {
+  using enum schema::Activation;
+  switch (activation) {
+    case RELU: return {Function::clamp, 0, std::numeric_limits<float>::infinity()};
+    case RELU_N1_TO_1: return {Function::clamp, -1, 1};
+    case RELU6: return {Function::clamp, 0, 6};
+    case TANH: return {Function::tanh};
+    default:
+      fail<UnsupportedError>("the fused activation ", schema::EnumNameActivation(activation), " (",
+                             static_cast<int>(activation), ") is not supported");
+  }
 }
 
 int64_t fixed_size(const Value& value, int64_t axis) {

@@ -90,6 +90,9 @@ class Operation {
   Shape outputs_;
 };
 
+/// Throws for NONE too.
+Instruction activation_step(schema::Activation activation);
+
 /// Throws unless the size is known when the model loads.
 int64_t fixed_size(const Value& value, int64_t axis);
 

@@ -1,8 +1,6 @@
 // The LSTM that Keras converts to.
 #include "ops/nn/recurrent.h"
 
-#include <limits>
-
 #include "formats/composites.h"
 #include "formats/tflite/translators.h"
 #include "ops/math/matmul.h"
@@ -20,18 +18,6 @@ constexpr int kGateBiases = 12;
 constexpr int kProjection = 16;
 constexpr int kStates = 18;
 constexpr int kLayerNorms = 20;
-
-Instruction cell_activation(schema::Activation activation) {
-  using enum schema::Activation;
-  switch (activation) {
-    case TANH: return {Function::tanh};
-    case RELU: return {Function::clamp, 0, std::numeric_limits<float>::infinity()};
-    case RELU6: return {Function::clamp, 0, 6};
-    case RELU_N1_TO_1: return {Function::clamp, -1, 1};
-    default:
-      fail<UnsupportedError>("the activation ", static_cast<int>(activation), " is not supported");
-  }
-}
 
 /// The inputs from `first` on, joined in Dwell's order of the gates.
 Value* joined_gates(Operation& op, int first, std::initializer_list<int> order = {0, 3, 1, 2}) {
@@ -54,7 +40,7 @@ void sequence_lstm(Operation& op) {
                             "diagonal weights are not supported");
   for (const int state : {kStates, kStates + 1}) op.claim_state(state);
   Recurrent lstm;
-  lstm.activation = lstm.output_activation = cell_activation(options.activation());
+  lstm.activation = lstm.output_activation = activation_step(options.activation());
   if (options.cell_clip() > 0) lstm.cell_limit = options.cell_clip();
 
   const Builder builder = op.builder();

@@ -56,7 +56,7 @@ Value* conv_transpose(Translation& node) {
   Conv op;
   op.transposed = true;
   op.groups = node.attributes.integer("group").value_or(1);
-  const Shape extra = list_of(node, "output_padding", kernel.size(), 0);
+  const Shape extra = node.attributes.integers("output_padding", kernel.size(), 0);
   op.output_padding = as_pair(extra, 0);
   const std::optional<Shape> sizes = node.attributes.integers("output_shape");
   if (sizes) {
@@ -95,9 +95,9 @@ Value* columns_to_image(Translation& node) {
       "the image and the blocks must have the same 1 to 6 axes");
   require(rank_of(*node.input(0)) == 3, "the input must have rank 3");
   const auto count = static_cast<int>(listed[0]);
-  const Shape strides = list_of(node, "strides", count, 1);
-  const Shape dilations = list_of(node, "dilations", count, 1);
-  const Shape pads = list_of(node, "pads", 2 * listed[0], 0);
+  const Shape strides = node.attributes.integers("strides", count, 1);
+  const Shape dilations = node.attributes.integers("dilations", count, 1);
+  const Shape pads = node.attributes.integers("pads", 2 * listed[0], 0);
   const Integers image(node, node.input(1));
   const Integers block(node, node.input(2));
 

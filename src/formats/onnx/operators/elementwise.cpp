@@ -83,11 +83,7 @@ Value* modulo(Translation& node) {
                                       : math_function<Rare::modulo>(node);
 }
 
-Value* bitwise_not(Translation& node) {
-  Value* x = node.input(0);
-  return node.add(MathFunction(Rare::bit_xor),
-                  {x, node.cast(node.constant(make_scalar(-1)), x->dtype)});
-}
+Value* bitwise_not(Translation& node) { return add_bitwise_not(node, node.input(0)); }
 
 Value* compare_with(Translation& node, Relation relation, double number) {
   return node.compare(relation, node.input(0), node.scalar_like(number, *node.input(0)));

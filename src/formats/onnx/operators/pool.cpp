@@ -86,8 +86,8 @@ Value* max_unpool(Translation& node) {
   Value* x = node.input(0);
   const Shape kernel = pool_kernel(node);
   const size_t count = kernel.size();
-  const Shape strides = list_of(node, "strides", count, 1);
-  const Shape pads = list_of(node, "pads", 2 * count, 0);
+  const Shape strides = node.attributes.integers("strides", count, 1);
+  const Shape pads = node.attributes.integers("pads", 2 * count, 0);
   Value* shape = node.optional_input(2);
   if (shape == nullptr) {
     std::vector<Value*> sizes = {node.size_along(x, 0), node.size_along(x, 1)};

@@ -58,7 +58,6 @@ Value* size(Translation& node) {
   return node.reduce(Reduce::Kind::product, node.shape_of(node.input(0)), {}, /*keep_dims=*/false);
 }
 
-/// Each axis that repeats gets a new one ahead of it, which is expanded and merged with it.
 Value* tile(Translation& node) {
   require<UnsupportedError>(node.opset >= 6, "its form before opset 6 is not supported");
   return add_tile(node, node.input(0), node.input(1));

@@ -155,9 +155,8 @@ Value* affine_grid(Translation& node) {
                                        {.function = Function::sub, .operand = 1},
                                        {.function = Function::div, .operand = 2}},
                                       {node.cast(node.count_to(size), DType::f32), last, span});
-    Shape shape(index + 2, 1);
-    shape[0] = -1;
-    Value* term = node.combine(Function::mul, node.reshape(coordinates, shape), column(index));
+    Value* term =
+        node.combine(Function::mul, node.along_first_axis(coordinates, index + 2), column(index));
     grid = node.combine(Function::add, grid, term);
   }
   return grid;

@@ -85,9 +85,7 @@ Value* reverse_sequence(Translation& node) {
   const int64_t time_axis = node.attributes.integer("time_axis").value_or(0);
   const int batch_axis =
       normalize_axis(node.attributes.integer("batch_axis").value_or(1), rank_of(*x));
-  Shape along_batch(x->rank() - batch_axis, 1);
-  along_batch[0] = -1;
-  Value* lengths = node.reshape(node.input(1), along_batch);
+  Value* lengths = node.along_first_axis(node.input(1), x->rank() - batch_axis);
   Value* times = node.positions(x, time_axis);
   Value* mirrored = node.compute(
       {{.function = Function::sub, .operand = 1}, {Function::affine, 1, -1}}, {lengths, times});

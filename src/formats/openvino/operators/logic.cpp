@@ -39,11 +39,7 @@ Value* bitwise(Translation& node) {
   return node.add(MathFunction(kKind), {node.input(0), node.input(1)});
 }
 
-Value* bitwise_not(Translation& node) {
-  Value* x = node.input(0);
-  return node.add(MathFunction(MathFunction::Kind::bit_xor),
-                  {x, node.cast(node.constant(make_scalar(-1)), x->dtype)});
-}
+Value* bitwise_not(Translation& node) { return add_bitwise_not(node, node.input(0)); }
 
 Value* is_nan(Translation& node) { return node.compare(not_equal, node.input(0), node.input(0)); }
 
