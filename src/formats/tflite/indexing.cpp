@@ -9,7 +9,6 @@
 #include "formats/composites.h"
 #include "formats/integers.h"
 #include "formats/tflite/translators.h"
-#include "graph/tensors.h"
 #include "ops/known.h"
 #include "ops/rules.h"
 #include "ops/shape/concat.h"

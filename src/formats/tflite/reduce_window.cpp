@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "formats/tflite/translators.h"
-#include "graph/tensors.h"
 #include "ops/known.h"
 #include "ops/nn/conv.h"
 #include "ops/nn/window.h"

@@ -1,4 +1,4 @@
-// The shapes of a convolution. Its reference implementation is in conv_reference.cpp.
+// All of a convolution but its reference implementation, which is in conv_reference.cpp.
 #include "ops/nn/conv.h"
 
 #include "graph/tensors.h"

@@ -96,9 +96,10 @@ std::vector<SampleTap> taps_of(const Resample& op, const Axis& axis, int64_t ind
   return taps_around(op, axis, op.resize.source(source, 1, in, in));
 }
 
-/// Both write `count` results, and return their end. The second suits long runs, which vectorize.
+/// From this length on, `blend_runs` is the faster, as it vectorizes.
 constexpr int64_t kLongRun = 16;
 
+/// This and the next write a run of results, and return its end.
 template <class T>
 float* blend_each(const std::vector<SampleTap>& taps, const T* from, int64_t count, float fill,
                   float* to) {

@@ -8,7 +8,6 @@
 #include "ops/shape/pad.h"
 #include "passes/arithmetic.h"
 #include "passes/list.h"
-#include "passes/rewrite.h"
 
 namespace dwell::passes {
 namespace {

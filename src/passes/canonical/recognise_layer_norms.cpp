@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "ops/known.h"
-#include "ops/math/elementwise.h"
 #include "ops/math/reduce.h"
 #include "ops/nn/layer_norm.h"
 #include "ops/shape/reshape.h"

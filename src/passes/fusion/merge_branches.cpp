@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "graph/tensors.h"
-#include "ops/math/elementwise.h"
 #include "passes/arithmetic.h"
 #include "passes/exactness.h"
 #include "passes/list.h"

@@ -6,7 +6,6 @@
 #include "passes/quantized/conversions.h"
 #include "passes/quantized/list.h"
 #include "passes/quantized/selection.h"
-#include "passes/rewrite.h"
 
 namespace dwell::passes {
 namespace {

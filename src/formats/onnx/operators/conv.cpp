@@ -9,7 +9,6 @@
 #include "formats/volumes.h"
 #include "ops/nn/conv.h"
 #include "ops/shape/concat.h"
-#include "ops/shape/reshape.h"
 
 namespace dwell::onnx {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "formats/composites.h"
 #include "formats/onnx/operators.h"
-#include "ops/known.h"
 #include "ops/rules.h"
 
 namespace dwell::onnx {

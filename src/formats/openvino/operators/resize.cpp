@@ -10,7 +10,6 @@
 #include "ops/nn/resample.h"
 #include "ops/nn/sampling.h"
 #include "ops/shape/gather.h"
-#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {

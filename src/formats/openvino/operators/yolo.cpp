@@ -5,7 +5,6 @@
 #include "formats/openvino/operators.h"
 #include "ops/nn/softmax.h"
 #include "ops/shape/concat.h"
-#include "ops/shape/reshape.h"
 
 namespace dwell::openvino {
 namespace {
