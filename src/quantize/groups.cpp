@@ -228,9 +228,14 @@ std::vector<Group> find_groups(const Network& network, std::span<const Layer> la
                                const std::vector<bool>& is_quantized, const Feed& sample,
                                const Workers& workers) {
   std::vector<Group> groups = Gatherer(network, layers, is_quantized).gather();
+  trace_channels(groups, network, layers, /*counts_down=*/false, sample, workers);
   // A maximum across channels passes for the channel with the higher number.
-  for (const bool counts_down : {false, true}) {
-    trace_channels(groups, network, layers, counts_down, sample, workers);
+  const auto has_max_pool = [&](const Group& group) {
+    return std::ranges::any_of(
+        group.selections, [&](size_t node) { return network.nodes()[node].op_type == "MaxPool"; });
+  };
+  if (std::ranges::any_of(groups, has_max_pool)) {
+    trace_channels(groups, network, layers, /*counts_down=*/true, sample, workers);
   }
   std::vector<bool> has_group(layers.size());
   for (const Group& group : groups) {

@@ -33,8 +33,11 @@ using Stage = QuantizeProgress::Stage;
 /// Any less is within the noise of a measurement.
 constexpr double kLeastSpeedup = 1.05;
 
-Network open_float_model(const fs::path& path) {
-  ModelFile file = open_model(path);
+/// Of the very bytes that `model` was loaded from.
+Network float_network(const Model& model, const fs::path& path) {
+  ModelFile file = files_of(model);
+  // A branch that the reader skips may have its weights in a file that is not among them yet.
+  file.folder = fs::absolute(path).parent_path();
   if (const std::string format = declaration_of(file).format; format != "onnx") {
     fail<UnsupportedError>("only ONNX can be quantized, and this is ",
                            format == "tflite" ? "TFLite" : "OpenVINO IR",
@@ -118,7 +121,7 @@ QuantizeReport run(const fs::path& path, const SampleReader& samples, const fs::
   require<InputError>(options.threads >= 0, "the number of threads must not be negative");
   const Workers workers(options);
   const Model original = load_keeping_files(path, workers.load_options());
-  const Network source = blame(path.string(), [&] { return open_float_model(path); });
+  const Network source = blame(path.string(), [&] { return float_network(original, path); });
   check_destination(out, source.file());
   const Network network = blame(path.string(), [&] { return Network(prepare(source)); });
   const Layers found = blame(path.string(), [&] { return layers_of(network); });
