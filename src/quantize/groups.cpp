@@ -24,6 +24,12 @@ std::span<const std::string_view> data_inputs(const onnx::NodeProto& node) {
   return std::span(node.inputs).first(node.op_type == "Concat" ? node.inputs.size() : 1);
 }
 
+/// Where an input decides what is selected, one sample cannot tell where the channels go.
+bool has_fixed_parameters(const Network& network, const onnx::NodeProto& node) {
+  return std::ranges::none_of(std::span(node.inputs).subspan(data_inputs(node).size()),
+                              [&](auto parameter) { return network.varies(parameter); });
+}
+
 bool is_selection(const Network& network, const onnx::NodeProto& node) {
   const bool selects =
       is_any(node, {"Concat", "DepthToSpace", "Flatten", "Gather", "Identity", "MaxPool", "Reshape",
@@ -32,7 +38,8 @@ bool is_selection(const Network& network, const onnx::NodeProto& node) {
        text_attribute(node, "coordinate_transformation_mode", "") != "tf_crop_and_resize") ||
       (is_any(node, {"Pad"}) && pads_with_zeros(network, node));
   return selects && (node.op_type == "Split" || node.outputs.size() == 1) &&
-         std::ranges::all_of(data_inputs(node), [&](auto x) { return network.is_activation(x); });
+         std::ranges::all_of(data_inputs(node), [&](auto x) { return network.is_activation(x); }) &&
+         has_fixed_parameters(network, node);
 }
 
 /// For each tensor, a group of the readers that take it as it is.

@@ -7,6 +7,7 @@ from onnx import helper, numpy_helper
 
 import dwell
 from float_networks import SIDE, Net, classifier, quantized
+from helpers import relative_l2
 
 # Channels whose ranges differ by 300 times.
 SPREAD = np.geomspace(0.03, 10, 32)
@@ -121,6 +122,26 @@ def test_a_maximum_across_channels_compares_real_values(tmp_path):
     pairs = net.op("Reshape", x, [1, 16, 2, -1])
     x = net.op("MaxPool", pairs, kernel_shape=[2, 1])
     quantized(tmp_path, net, net.conv(x, 16, 8), tolerance=0.03, max_error=1)
+
+
+def test_channels_that_an_input_picks_may_come_in_an_order_that_no_sample_had(tmp_path):
+    net = Net((1, 8, SIDE, SIDE))
+    order = np.arange(32)
+    x = net.conv("x", 8, 32, gains=SPREAD.reshape(-1, 1, 1, 1) ** 0.25)
+    proto = net.proto(net.conv(net.op("Gather", x, order, axis=1), 32, 8))
+    proto.graph.input.append(helper.make_tensor_value_info("order", onnx.TensorProto.INT64, [32]))
+    proto.graph.node[1].input[1] = "order"
+    source, out = tmp_path / "float.onnx", tmp_path / "int8.onnx"
+    onnx.save(proto, source)
+    report = dwell.quantize(source, [{"x": x, "order": order} for x in net.samples()], out)
+    assert report.quantized_layers == 2
+    models = dwell.load(out), dwell.load(source)
+    [sample] = net.samples(1, seed=9)
+    seen, unseen = (
+        relative_l2(*(model(sample, each) for model in models)) for each in (order, order ^ 1)
+    )
+    # Neighbours have about the same range, so little more is clipped.
+    assert unseen < 1.5 * seen
 
 
 @pytest.mark.parametrize("free", [(1,), (2, 3)], ids=["channels", "sides"])
