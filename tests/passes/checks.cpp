@@ -15,11 +15,8 @@ namespace dwell::test {
 namespace {
 
 std::string functions_of(const Node& node) {
-  Program program;
-  if (const auto* conv = node.as<Conv>()) program = conv->epilogue;
-  if (const auto* elementwise = node.as<Elementwise>()) program = elementwise->program;
   std::string names;
-  for (const Instruction& step : program) {
+  for (const Instruction& step : program_of(node)) {
     const std::string call = to_string(Program{step});
     names += (names.empty() ? "(" : ",") + call.substr(0, call.find('('));
   }

@@ -134,7 +134,7 @@ TEST_P(OnDevice, ReturnsTensorsThatShareMemoryWithNothing) {
   EXPECT_TRUE(matches(second[1], make_tensor<float>({5, 6})));
 }
 
-TEST_P(OnDevice, RunsFromManyThreadsOnMoreShapesThanItCaches) {
+TEST_P(OnDevice, RunsFromManyThreadsOnManyShapes) {
   const Model reference = small_network().load({.device = "reference"});
   Random random(2);
   std::vector<Tensor> inputs;
