@@ -24,6 +24,9 @@ class Kernel : public dwell::Kernel {
   virtual bool commutes_with_rounding(const Call& /*call*/) const { return false; }
 };
 
+/// Why a kernel with an order of operations of its own refuses a reproducible node.
+inline constexpr const char* kOtherBits = "other instruction sets would give other bits";
+
 using KernelList = std::vector<std::unique_ptr<const Kernel>>;
 
 /// Every kernel that these targets run. The reference kernel is last.

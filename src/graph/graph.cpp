@@ -77,6 +77,7 @@ Graph Graph::clone() const {
     Node& twin = copy.insert(node.op, twins_of(node.inputs), nullptr);
     twin.sources = node.sources;
     twin.note = node.note;
+    twin.reproducible = node.reproducible;
     twin.outputs = twins_of(node.outputs);
     for (Value* output : twin.outputs) output->producer = &twin;
   }
@@ -145,6 +146,7 @@ Node* Graph::add_twin(const Node& node, std::vector<Value*> inputs, Node* before
   Node& twin = insert(node.op, std::move(inputs), before);
   twin.sources = node.sources;
   twin.note = node.note;
+  twin.reproducible = node.reproducible;
   for (const Value* output : node.outputs) {
     twin.outputs.emplace_back(&values_.emplace_back(detached(*output)))->producer = &twin;
   }

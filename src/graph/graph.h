@@ -86,6 +86,8 @@ struct Node {
   std::vector<std::string> sources;
   /// Why the node stays in float in a quantized model, for `explain`.
   std::string note;
+  /// Whether its floats must have the same bits on every instruction set, as in an 8-bit model.
+  bool reproducible = false;
 
   /// The operator, if it is a `Kind`.
   template <class Kind>

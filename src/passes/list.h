@@ -32,7 +32,7 @@ struct Phase {
   Purpose purpose = Purpose::speed;
 };
 
-/// What follows `trim`, in order. `mark_exact_convs` comes after them all.
+/// What follows `trim`, in order. `mark_exact_convs` and `mark_reproducible` come after them all.
 std::span<const Phase> phases();
 
 /// Makes the named tensors the outputs, if there are any. Inputs stay, used or not.
@@ -128,5 +128,8 @@ void mark_small_sums(Graph& graph);
 /// Tells the kernels which convolutions are among the exact nodes, or have weights of 0 that must
 /// keep an input out of a sum.
 void mark_exact_convs(Graph& graph);
+/// Sets `Node::reproducible` throughout a graph in which at least half of the layers take bytes.
+/// Any other is mostly a float model, which keeps the kernels that are fastest on each processor.
+void mark_reproducible(Graph& graph);
 
 }  // namespace dwell::passes

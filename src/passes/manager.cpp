@@ -129,7 +129,10 @@ void run_passes(Graph& graph, const PassOptions& options) {
       dumper.dump(graph, number++, text(phase.name, '-', pass.name));
     }
   }
-  if (options.optimize) passes::mark_exact_convs(graph);
+  if (options.optimize) {
+    passes::mark_exact_convs(graph);
+    passes::mark_reproducible(graph);
+  }
 
   bool has_bodies = false;
   for (Node* node : graph.snapshot()) {

@@ -82,6 +82,9 @@ struct DepthwiseRoutines {
   DepthwiseRoutine long_sums = nullptr;
   /// In float, for small groups and three taps at strides 1 and 2. Not on every target.
   DepthwiseRoutine grouped[2] = {};
+  /// On a target without FMA, takes the place of the general and tuned ones for a reproducible
+  /// node.
+  DepthwiseRoutine emulated_fma = nullptr;
 };
 
 template <Target>

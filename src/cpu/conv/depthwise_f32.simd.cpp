@@ -6,7 +6,7 @@
 namespace dwell::cpu {
 namespace {
 
-template <bool kGrouped, int kTaps, int kStride, int kPixels>
+template <bool kGrouped, bool kReproducible, int kTaps, int kStride, int kPixels>
 struct AnyFloatTile {
   /// Adds one input row, whose pixels `load` reads.
   template <class Load>
@@ -29,7 +29,7 @@ struct AnyFloatTile {
         },
         [&](auto pixel, int tap) DWELL_LAMBDA {
           const V::F factor = kTaps == kAny ? V::load(weights + (tap * V::kLanes)) : factors[tap];
-          sums[pixel][0] = V::fma(input, factor, sums[pixel][0]);
+          sums[pixel][0] = V::fma<kReproducible>(input, factor, sums[pixel][0]);
         });
   }
 
@@ -52,7 +52,7 @@ struct AnyFloatTile {
                  });
       }
     }
-    finish_floats(sums, row.finish, x, channel);
+    finish_floats<kReproducible>(sums, row.finish, x, channel);
   }
 
   DWELL_INLINE static void run(DepthwiseRows rows, int x) {
@@ -75,9 +75,11 @@ struct AnyFloatTile {
 };
 
 template <int kTaps, int kStride, int kPixels>
-using FloatTile = AnyFloatTile<false, kTaps, kStride, kPixels>;
+using FloatTile = AnyFloatTile<false, false, kTaps, kStride, kPixels>;
 template <int kTaps, int kStride, int kPixels>
-using GroupedTile = AnyFloatTile<true, kTaps, kStride, kPixels>;
+using GroupedTile = AnyFloatTile<true, false, kTaps, kStride, kPixels>;
+template <int kTaps, int kStride, int kPixels>
+using EmulatedTile = AnyFloatTile<false, true, kTaps, kStride, kPixels>;
 
 template <int kTaps, int kStride, int kPixels>
 struct LongTile {
@@ -105,7 +107,7 @@ struct LongTile {
     V::F sums[kPixels][1];
     unroll<kPixels>([&](auto pixel)
                         DWELL_LAMBDA { sums[pixel][0] = totals[pixel].total() + V::load(block); });
-    finish_floats(sums, row.finish, x, channel);
+    finish_floats<!V::kHasFma>(sums, row.finish, x, channel);
   }
 
   DWELL_INLINE static void run(DepthwiseRows rows, int x) {
@@ -122,6 +124,7 @@ template <int... kSizes>
 DepthwiseRoutines float_routines() {
   DepthwiseRoutines routines = depthwise_routines<FloatTile, kSizes...>();
   routines.long_sums = cover_rows<LongTile, kAny, kAny, 4, 1>;
+  if constexpr (!V::kHasFma) routines.emulated_fma = cover_rows<EmulatedTile, kAny, kAny, 4, 1>;
   // The others have no fast permutation of floats.
   if constexpr (V::kLanes > 4 || kTarget == Target::neon) {
     constexpr int kWidest = V::kRegisters == 32 ? 14 : 10;

@@ -40,8 +40,12 @@ std::pair<double, double> byte_costs(ByteProduct product) {
 
 class DepthwiseKernel final : public ConvKernel {
  public:
-  DepthwiseKernel(Target target, DType dtype, Tuning tuning, DepthwiseRoutine routine)
-      : ConvKernel(family_name(tuning, dtype), target, dtype), tuning_(tuning), routine_(routine) {}
+  DepthwiseKernel(Target target, DType dtype, Tuning tuning, DepthwiseRoutine routine,
+                  DepthwiseRoutine emulated_fma = nullptr)
+      : ConvKernel(family_name(tuning, dtype), target, dtype),
+        tuning_(tuning),
+        routine_(routine),
+        emulated_fma_(emulated_fma) {}
 
   double cost(const Request& request) const override {
     return pixel_cost(
@@ -59,8 +63,9 @@ class DepthwiseKernel final : public ConvKernel {
   }
 
   std::unique_ptr<Stage> make_stage(const Call& call, Context& context) const override {
+    const bool emulates = call.node->reproducible && emulated_fma_ != nullptr;
     return (is_narrow(*call.node) ? make_narrow_depthwise_stage : make_depthwise_stage)(
-        call, target_, routine_, context);
+        call, target_, emulates ? emulated_fma_ : routine_, context);
   }
 
  private:
@@ -80,6 +85,11 @@ class DepthwiseKernel final : public ConvKernel {
     const WindowAxis columns = op.resolve(request.node)[1];
     return columns.stride == tuning_.stride && columns.dilation == 1 &&
            std::max(columns.pad_begin, columns.pad_end) <= columns.size / 2;
+  }
+
+  std::optional<std::string> shape_refusal(const Request& request) const override {
+    if (tuning_.is_grouped && request.node.reproducible) return kOtherBits;
+    return {};
   }
 
   /// For one pixel.
@@ -122,6 +132,7 @@ class DepthwiseKernel final : public ConvKernel {
 
   Tuning tuning_;
   DepthwiseRoutine routine_;
+  DepthwiseRoutine emulated_fma_;
 };
 
 }  // namespace
@@ -129,8 +140,8 @@ class DepthwiseKernel final : public ConvKernel {
 void add_depthwise_kernels(KernelList& list, const TargetSet& targets) {
   const auto add = [&](Target target, DType dtype, const DepthwiseRoutines& routines) {
     for (const auto& [taps, stride, routine] : routines.tuned) {
-      list.push_back(
-          std::make_unique<DepthwiseKernel>(target, dtype, Tuning{taps, stride}, routine));
+      list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{taps, stride}, routine,
+                                                       routines.emulated_fma));
     }
     for (int64_t stride = 1; const DepthwiseRoutine routine : routines.grouped) {
       if (routine == nullptr) break;
@@ -141,7 +152,8 @@ void add_depthwise_kernels(KernelList& list, const TargetSet& targets) {
       list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{.has_long_sums = true},
                                                        routines.long_sums));
     }
-    list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{}, routines.general));
+    list.push_back(std::make_unique<DepthwiseKernel>(target, dtype, Tuning{}, routines.general,
+                                                     routines.emulated_fma));
   };
   targets.for_each_simd(
       [&]<Target kTarget> { add(kTarget, DType::f32, f32_depthwise_routines<kTarget>()); });

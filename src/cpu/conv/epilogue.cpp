@@ -92,6 +92,7 @@ Epilogue::Epilogue(const Call& call, Context& context, int64_t copies)
   const EpilogueParts parts(conv, settings_.output_is_bfloat16);
   residual_ = parts.residual;
   settings_.residual_is_bfloat16 = residual_ >= 0 && call.inputs[residual_].dtype == kBfloat16;
+  settings_.reproducible = conv.reproducible;
   settings_.activation = parts.activation;
   settings_.low = parts.activator.alpha;
   settings_.high = parts.activator.beta;

@@ -37,6 +37,8 @@ struct Finish {
   const float* slopes = nullptr;
   bool output_is_bfloat16 = false;
   bool residual_is_bfloat16 = false;
+  /// See `Node::reproducible`. What follows an 8-bit sum always is.
+  bool reproducible = false;
 
   // 8 bits: scales, rounds, adds the zero point, and with `Activation::clamp` clamps.
   int zero_point = 0;

@@ -49,8 +49,9 @@ struct TileInMemory {
 };
 
 /// Adds `shifts` first, unless that is null.
-[[gnu::noinline]] inline void activate_in_memory(const TileInMemory& tile, const float* shifts,
-                                                 const Finish& finish) {
+template <bool kReproducible>
+[[gnu::noinline]] void activate_in_memory(const TileInMemory& tile, const float* shifts,
+                                          const Finish& finish) {
   const auto map = [&](auto function) DWELL_LAMBDA {
     tile.map(shifts, [&](V::F x, V::F shift) DWELL_LAMBDA { return function(x + shift); });
   };
@@ -60,8 +61,10 @@ struct TileInMemory {
     case Activation::relu:
     case Activation::clamp: return map([&](V::F x) DWELL_LAMBDA { return V::clamp(x, low, high); });
     case Activation::hard_swish: return map([](V::F x) DWELL_LAMBDA { return V::hard_swish(x); });
-    case Activation::silu: return map([](V::F x) DWELL_LAMBDA { return silu(x); });
-    case Activation::gelu: return map([](V::F x) DWELL_LAMBDA { return gelu(x); });
+    case Activation::silu:
+      return map([](V::F x) DWELL_LAMBDA { return Math<kReproducible>::silu(x); });
+    case Activation::gelu:
+      return map([](V::F x) DWELL_LAMBDA { return Math<kReproducible>::gelu(x); });
     case Activation::none:
     case Activation::prelu: break;
   }
@@ -97,7 +100,7 @@ DWELL_INLINE void add_residual(V::F (&sums)[kPixels][kVectors], const Finish& fi
   });
 }
 
-template <int kPixels, int kVectors>
+template <bool kReproducible, int kPixels, int kVectors>
 DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish, int channel) {
   const auto map = [&](auto function) DWELL_LAMBDA {
     for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
@@ -112,7 +115,8 @@ DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish
     map([high = V::splat(finish.high)](V::F x, int) DWELL_LAMBDA { return V::at_most(x, high); });
   } else if (activation == Activation::hard_swish) {
     map([](V::F x, int) DWELL_LAMBDA {
-      return x * V::clamp(V::fma(x, V::splat(1 / 6.F), V::splat(0.5F)), V::F{}, V::splat(1.F));
+      return x * V::clamp(V::fma<kReproducible>(x, V::splat(1 / 6.F), V::splat(0.5F)), V::F{},
+                          V::splat(1.F));
     });
   } else if (activation == Activation::prelu) {
     map([slopes = finish.slopes + channel](V::F x, int vector)
@@ -123,7 +127,7 @@ DWELL_INLINE void activate(V::F (&sums)[kPixels][kVectors], const Finish& finish
     for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
       tile[(pixel * kVectors) + vector] = sums[pixel][vector];
     });
-    activate_in_memory({tile, kPixels * kVectors, 1, channel}, nullptr, finish);
+    activate_in_memory<kReproducible>({tile, kPixels * kVectors, 1, channel}, nullptr, finish);
     for_tile<kPixels, kVectors>([&](auto pixel, auto vector) DWELL_LAMBDA {
       sums[pixel][vector] = tile[(pixel * kVectors) + vector];
     });
@@ -169,11 +173,12 @@ DWELL_INLINE void store_floats_of_tile(V::F (&sums)[kPixels][kVectors], const Fi
   }
 }
 
-template <int kPixels, int kVectors>
+/// Only a target without `kHasFma` needs `kReproducible`.
+template <bool kReproducible = false, int kPixels, int kVectors>
 DWELL_INLINE void finish_floats(V::F (&sums)[kPixels][kVectors], const Finish& finish,
                                 int64_t first_pixel, int channel) {
   if (finish.residual_channels > channel) add_residual(sums, finish, first_pixel, channel);
-  activate(sums, finish, channel);
+  activate<kReproducible>(sums, finish, channel);
   store_floats_of_tile(sums, finish, first_pixel, channel);
 }
 

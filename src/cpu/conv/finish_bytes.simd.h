@@ -203,14 +203,14 @@ template <bool kInGroups, int kVectors>
   Activation activation = finish.activation;
   if (is_rare || activation == Activation::gelu) {
     const TileInMemory sums = {tile, pixels, kVectors, channel};
-    activate_in_memory(sums, finish.shifts, finish);
+    activate_in_memory<true>(sums, finish.shifts, finish);
     if (finish.channel_scales != nullptr) scale_channels(sums, finish);
     if (const float divisor = finish.divisor; divisor != 1) {
       for (int index = 0; index < size; ++index) tile[index] /= divisor;
     }
     activation = Activation::none;
   } else if (activation == Activation::silu) {
-    for (int index = 0; index < size; ++index) tile[index] = silu(tile[index]);
+    for (int index = 0; index < size; ++index) tile[index] = Math<true>::silu(tile[index]);
     activation = Activation::none;
   }
   const auto store = [&](auto activated) DWELL_LAMBDA {

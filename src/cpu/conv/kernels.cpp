@@ -49,6 +49,8 @@ std::optional<std::string> ConvKernel::refusal(const Request& request) const {
   if (node.as<Conv>()->output_quantization && !EpilogueParts(node).rest.empty()) {
     return "its epilogue does not fit between a sum and its rounding";
   }
+  // A long sum is cut into stretches according to how its inputs lie.
+  if (node.reproducible && request.layout != Layout::channels_last) return kOtherBits;
   // Routines count channels and columns in 32 bits.
   constexpr int64_t kLargestImage = int64_t{1} << 30;
   for (const Value* image : {node.inputs[0], node.output()}) {

@@ -168,6 +168,7 @@ struct FloatSums {
   static constexpr int kStepBytes = V::kBytes;
   static constexpr int kMostVectors = V::kRegisters == 32 ? 4 : 3;
   static constexpr int kSpareRegisters = 0;
+  static constexpr bool kEmulatesFma = false;
 
   DWELL_INLINE static V::I load_weights(const std::byte* from) { return V::load_bytes(from); }
 
@@ -239,7 +240,8 @@ template <class Arithmetic, int kPixels>
   for_each_sum(pixels, [&](int64_t pixel, int vector) DWELL_LAMBDA {
     const V::F bias = V::as_floats(V::load_bytes(strips + (vector * block.strip_pitch)));
     V::F sum[1][1] = {{totals[pixel][vector].total() + bias}};
-    finish_floats(sum, block.finish, first + pixel, channel + (vector * V::kLanes));
+    finish_floats<Arithmetic::kEmulatesFma>(sum, block.finish, first + pixel,
+                                            channel + (vector * V::kLanes));
   });
 }
 

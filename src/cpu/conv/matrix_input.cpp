@@ -13,6 +13,11 @@ double MatrixFormat::step_cost() const {
   return converts() ? facts_of(target).pair_cost() : 1;
 }
 
+bool may_stage_planes(const Node& conv) {
+  const Value& input = *conv.inputs[0];
+  return !conv.reproducible || input.dtype != DType::f32 || input.producer == nullptr;
+}
+
 MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const MatrixFormat& format)
     : geometry_(geometry),
       format_(format),
@@ -42,7 +47,7 @@ MatrixInput::MatrixInput(const Call& call, const ConvGeometry& geometry, const M
   if (in_place) {
     mode_ = Mode::in_place;
   } else if (planar && !stages_colors_ && pieces_.size() == 1 &&
-             format.arithmetic != Arithmetic::bf16) {
+             format.arithmetic != Arithmetic::bf16 && may_stage_planes(*call.node)) {
     mode_ = Mode::planes;
   }
   const int64_t channels = std::ssize(staged_channels_);

@@ -121,4 +121,8 @@ class MatrixInput {
   uint8_t zero_point_ = 0;
 };
 
+/// Planes are summed in another order than pixels. Only a model's input lies the same way on every
+/// instruction set.
+bool may_stage_planes(const Node& conv);
+
 }  // namespace dwell::cpu

@@ -3,6 +3,7 @@
 #include "cpu/conv/kernels.h"
 #include "cpu/conv/matrix_stage.h"
 #include "cpu/conv/matrix_tiles.h"
+#include "ops/rounding.h"
 #include "platform/cpu_features.h"
 
 namespace dwell::cpu {
@@ -41,7 +42,7 @@ class MatrixKernel final : public ConvKernel {
         format_.routines.stage_colors != nullptr && request.node.inputs[0]->shape[1] == kColors;
     const bool is_stem = input == 0 && request.node.inputs[0]->shape[1] <= kImageChannels &&
                          request.layout == Layout::channels_last &&
-                         (!lowers_precision() || takes_colors);
+                         (!lowers_precision() || takes_colors) && may_stage_planes(request.node);
     return is_stem ? Access::strided : ConvKernel::reads(request, input);
   }
 
@@ -92,6 +93,12 @@ class MatrixKernel final : public ConvKernel {
       if (request.node.as<Conv>()->transposed) return "it is transposed";
       if (format_.target == Target::amx && !request_tile_registers())
         return "the system refuses AMX";
+    }
+    // The depthwise kernel cuts such a sum into other stretches.
+    const Shape& filters = request.node.inputs[Conv::kWeights]->shape;
+    if (request.node.reproducible && dtype_ == DType::f32 && filters[1] == 1 &&
+        filters[2] * filters[3] > kLongestPlainSum) {
+      return kOtherBits;
     }
     if (!lowers_precision()) return std::nullopt;
     const ConvGeometry geometry(request.node);

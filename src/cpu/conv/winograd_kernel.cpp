@@ -202,6 +202,7 @@ class WinogradKernel final : public ConvKernel {
     const Shape& weights = request.node.inputs[Conv::kWeights]->shape;
     if (request.node.as<Conv>()->exact)
       return "its sums may be exact, and the transforms would round them";
+    if (request.node.reproducible) return kOtherBits;
     if (weights[1] * 9 > Product::kLongestSide) return "the filter is too large";
     return {};
   }

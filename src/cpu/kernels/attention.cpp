@@ -25,11 +25,12 @@ class AttentionTask final : public Task {
   AttentionTask(const ProductRoutines& routines, const SoftmaxRoutines& softmax, const Call& call,
                 int64_t tasks)
       : softmax_(softmax),
+        reproducible_(call.node->reproducible),
         tensors_(tensors_of(call)),
         scoring_(routines, side_of(tensors_[Attention::kKeys], 2),
-                 side_of(tensors_[Attention::kKeys], 1)),
+                 side_of(tensors_[Attention::kKeys], 1), call.node->reproducible),
         mixing_(routines, side_of(tensors_[Attention::kValues], 2),
-                side_of(tensors_[Attention::kValues], 1)),
+                side_of(tensors_[Attention::kValues], 1), call.node->reproducible),
         together_(routines.uses_tiles() ? kQueriesOnTiles : kQueriesOnVectors),
         queries_(side_of(tensors_[kResult], 2).size),
         keys_(side_of(tensors_[Attention::kKeys], 1).size),
@@ -86,12 +87,13 @@ class AttentionTask final : public Task {
     const Fibers fibers = {scores.data, kFloatBytes, score_pitch_};
     scoring_.multiply(rows_of(Attention::kQueries), queries.size(), scratch, scores,
                       rows_of(Attention::kBias), scratch + products_offset_);
-    softmax_.along({fibers, fibers, queries.size(), keys_}, /*logarithm=*/false);
+    softmax_.along({fibers, fibers, queries.size(), keys_}, {.reproducible = reproducible_});
     mixing_.multiply(scores, queries.size(), scratch + values_offset_, rows_of(kResult), {},
                      scratch + products_offset_);
   }
 
   SoftmaxRoutines softmax_;
+  bool reproducible_;
   Tensors tensors_;
   Product scoring_;
   Product mixing_;

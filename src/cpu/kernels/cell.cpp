@@ -38,7 +38,7 @@ void Cell::compute(Matrix result, int width_in_gates, std::initializer_list<Inst
     return Stream{operand.data, operand.row_pitch, sizeof(float)};
   });
   routines.formula(
-      {steps.begin(), std::ssize(steps), kFloats.data()},
+      {steps.begin(), std::ssize(steps), kFloats.data(), {}, reproducible},
       {streams.data(), result.data, result.row_pitch, sequences, width_in_gates * units});
 }
 
@@ -79,7 +79,7 @@ void Cell::step_lstm(Matrix projections) const {
     const auto row = [&](Matrix matrix) {
       return reinterpret_cast<float*>(matrix.from_row(sequence).data);
     };
-    routines.lstm(row(gates), row(projections), units, row(memory), row(hidden));
+    routines.lstm(row(gates), row(projections), units, row(memory), row(hidden), reproducible);
   }
 }
 

@@ -12,7 +12,7 @@ namespace dwell::cpu {
 /// Finishes one step of an LSTM for one sequence. The gates and their projections come in the order
 /// input, output, forget and cell.
 using LstmRoutine = void (*)(const float* gates, const float* projections, int64_t units,
-                             float* memory, float* hidden);
+                             float* memory, float* hidden, bool reproducible);
 
 template <Target>
 LstmRoutine lstm_routine();
@@ -28,6 +28,7 @@ struct Cell {
   /// Multiplies a state by the weights of one gate.
   const Product& product;
   CellRoutines routines;
+  bool reproducible;
   int64_t units;
   int64_t sequences;
   /// Packed, gate after gate.

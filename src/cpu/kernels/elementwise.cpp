@@ -70,7 +70,10 @@ class FormulaMap final : public Map {
  public:
   /// The program starts from the operand `first`.
   FormulaMap(FormulaRoutines routines, Program program, const Node& node, int first)
-      : routines_(routines), program_(std::move(program)), output_(encoding_of(*node.output())) {
+      : routines_(routines),
+        program_(std::move(program)),
+        output_(encoding_of(*node.output())),
+        reproducible_(node.reproducible) {
     const auto* elementwise = node.as<Elementwise>();
     if (elementwise != nullptr && elementwise->divides) std::swap(output_.factor, output_.divisor);
     output_.factor = 1 / output_.factor;
@@ -85,7 +88,8 @@ class FormulaMap final : public Map {
   }
 
   void apply(const Panel& panel) const override {
-    const Formula formula{program_.data(), std::ssize(program_), encodings_.data(), output_};
+    const Formula formula{program_.data(), std::ssize(program_), encodings_.data(), output_,
+                          reproducible_};
     (is_gate(formula, panel) ? routines_.gate : routines_.any)(formula, panel);
   }
 
@@ -94,6 +98,7 @@ class FormulaMap final : public Map {
   Program program_;
   std::vector<Encoding> encodings_;
   Encoding output_;
+  bool reproducible_;
 };
 
 class ElementwiseFamily final : public MapFamily {

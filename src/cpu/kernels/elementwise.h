@@ -25,6 +25,7 @@ struct Formula {
   /// One for each operand.
   const Encoding* operands = nullptr;
   Encoding output;
+  bool reproducible = false;
 };
 
 using FormulaRoutine = void (*)(const Formula& formula, const Panel& panel);

@@ -121,21 +121,23 @@ DWELL_INLINE bool are_all(F values, float number) {
 }
 
 /// The steps that are too seldom used to be worth unrolling. They work on a block in memory.
+template <bool kReproducible>
 [[gnu::noinline]] void apply_rare(Function function, Block& block, const Block& operand) {
+  using M = Math<kReproducible>;
   for (int i = 0; i < kVectors; ++i) {
     F& x = block.vectors[i];
     const auto each_lane = [&](auto scalar) DWELL_LAMBDA {
       for (int lane = 0; lane < V::kLanes; ++lane) x[lane] = scalar(x[lane], lane);
     };
     switch (function) {
-      case Function::exp: x = exp(x); break;
-      case Function::expm1: x = expm1(x); break;
-      case Function::softplus: x = softplus(x); break;
-      case Function::tanh: x = tanh(x); break;
-      case Function::erf: x = erf(x); break;
-      case Function::gelu_tanh: x *= sigmoid(x * (x * x * 0.071354816F + 1.5957691F)); break;
+      case Function::exp: x = M::exp(x); break;
+      case Function::expm1: x = M::expm1(x); break;
+      case Function::softplus: x = M::softplus(x); break;
+      case Function::tanh: x = M::tanh(x); break;
+      case Function::erf: x = M::erf(x); break;
+      case Function::gelu_tanh: x *= M::sigmoid(x * (x * x * 0.071354816F + 1.5957691F)); break;
       case Function::abs: x = abs(x); break;
-      case Function::log: x = log(x); break;
+      case Function::log: x = M::log(x); break;
       case Function::sqrt: each_lane([](float a, int) { return __builtin_sqrtf(a); }); break;
       case Function::floor: each_lane([](float a, int) { return __builtin_floorf(a); }); break;
       case Function::ceil: each_lane([](float a, int) { return __builtin_ceilf(a); }); break;
@@ -144,6 +146,11 @@ DWELL_INLINE bool are_all(F values, float number) {
           x *= x;
         } else if (are_all(operand.vectors[i], 3)) {
           x *= x * x;
+        } else if (kReproducible) {
+          // C libraries differ in the last bit of a float.
+          each_lane([&](float a, int lane) {
+            return static_cast<float>(__builtin_pow(a, operand.vectors[i][lane]));
+          });
         } else {
           each_lane([&](float a, int lane) { return __builtin_powf(a, operand.vectors[i][lane]); });
         }
@@ -152,20 +159,25 @@ DWELL_INLINE bool are_all(F values, float number) {
 }
 
 /// Hands `apply_rare` copies, so that the blocks themselves can stay in registers.
-DWELL_INLINE void apply_in_memory(Function function, Block& x, const Block& y) {
+DWELL_INLINE void apply_in_memory(Function function, bool reproducible, Block& x, const Block& y) {
   Block result;
   Block operand;
   for_each_vector([&](int i) DWELL_LAMBDA {
     result.vectors[i] = x.vectors[i];
     operand.vectors[i] = y.vectors[i];
   });
-  apply_rare(function, result, operand);
+  (reproducible ? apply_rare<true> : apply_rare<false>)(function, result, operand);
   for_each_vector([&](int i) DWELL_LAMBDA { x.vectors[i] = result.vectors[i]; });
 }
 
-DWELL_INLINE void apply_unary(const Instruction& step, Block& block) {
+DWELL_INLINE void apply_unary(const Formula& formula, const Instruction& step, Block& block) {
   const auto each = [&](auto function) DWELL_LAMBDA {
     for_each_vector([&](int i) DWELL_LAMBDA { block.vectors[i] = function(block.vectors[i]); });
+  };
+  const auto each_by = [&](auto function) DWELL_LAMBDA {
+    if (formula.reproducible)
+      return each([&](F x) DWELL_LAMBDA { return function(Math<true>{}, x); });
+    each([&](F x) DWELL_LAMBDA { return function(Math<false>{}, x); });
   };
   const F alpha = V::splat(step.alpha);
   const F beta = V::splat(step.beta);
@@ -177,14 +189,16 @@ DWELL_INLINE void apply_unary(const Instruction& step, Block& block) {
       return each([&](F x) DWELL_LAMBDA { return V::clamp(x * alpha + beta, F{}, V::splat(1.F)); });
     case Function::hard_swish: return each([](F x) DWELL_LAMBDA { return V::hard_swish(x); });
     case Function::round: return each([](F x) DWELL_LAMBDA { return nearest_whole(x); });
-    case Function::sigmoid: return each([](F x) DWELL_LAMBDA { return sigmoid(x); });
-    case Function::silu: return each([](F x) DWELL_LAMBDA { return silu(x); });
-    case Function::gelu: return each([](F x) DWELL_LAMBDA { return gelu(x); });
-    default: return apply_in_memory(step.function, block, block);
+    case Function::sigmoid:
+      return each_by([]<class M>(M, F x) DWELL_LAMBDA { return M::sigmoid(x); });
+    case Function::silu: return each_by([]<class M>(M, F x) DWELL_LAMBDA { return M::silu(x); });
+    case Function::gelu: return each_by([]<class M>(M, F x) DWELL_LAMBDA { return M::gelu(x); });
+    default: return apply_in_memory(step.function, formula.reproducible, block, block);
   }
 }
 
-DWELL_INLINE void apply_binary(const Instruction& step, Block& block, Block& operand) {
+DWELL_INLINE void apply_binary(const Formula& formula, const Instruction& step, Block& block,
+                               Block& operand) {
   const auto each = [&](auto function) DWELL_LAMBDA {
     for_each_vector([&](int i) DWELL_LAMBDA {
       block.vectors[i] = function(block.vectors[i], operand.vectors[i]);
@@ -203,7 +217,7 @@ DWELL_INLINE void apply_binary(const Instruction& step, Block& block, Block& ope
     case Function::max:
       return each([](F x, F y) DWELL_LAMBDA { return is_nan(y) ? y : V::max(y, x); });
     case Function::prelu: return each([](F x, F y) DWELL_LAMBDA { return x < 0 ? x * y : x; });
-    default: return apply_in_memory(step.function, block, operand);
+    default: return apply_in_memory(step.function, formula.reproducible, block, operand);
   }
 }
 
@@ -221,9 +235,9 @@ template <bool kWhole>
       if (is_binary(step.function)) {
         Block operand;
         load<kWhole>(*++stream, *++encoding, place, operand);
-        apply_binary(step, block, operand);
+        apply_binary(formula, step, block, operand);
       } else {
-        apply_unary(step, block);
+        apply_unary(formula, step, block);
       }
     }
     store<kWhole>(panel, formula.output, place, block);

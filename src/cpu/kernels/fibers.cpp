@@ -11,7 +11,6 @@ constexpr size_t kInput = 0;
 constexpr size_t kOutput = 1;
 /// A bundle fits the first cache, unless its fibers are very long.
 constexpr int64_t kBundleBytes = 16384;
-constexpr int64_t kLongFiber = 48;
 constexpr int64_t kFewFibers = 4;
 
 class FiberTask final : public Task {
@@ -37,9 +36,10 @@ class FiberTask final : public Task {
     fibers_ = take_innermost(outer_, 2);
     if (fibers_.size == 1) fibers_.pitches = elements();
 
-    goes_along_ = work_.along && fiber_.pitches[kInput] == bytes_of(input_) &&
-                  (reduces || fiber_.pitches[kOutput] == bytes_of(output_)) &&
-                  (fiber_.size >= kLongFiber || fibers_.size < kFewFibers);
+    goes_along_ =
+        work_.along && fiber_.pitches[kInput] == bytes_of(input_) &&
+        (reduces || fiber_.pitches[kOutput] == bytes_of(output_)) &&
+        (fiber_.size >= kLongFiber || (fibers_.size < kFewFibers && !call.node->reproducible));
     const int64_t fitting = kBundleBytes / std::max<int64_t>(fiber_.size * bytes_of(input_), 1);
     const int64_t step = goes_along_ ? 1 : kCacheLine / bytes_of(input_);
     bundle_size_ = std::min(fibers_.size, std::max(fitting / step * step, step));

@@ -25,6 +25,10 @@ struct Bundle {
   int64_t length = 0;
 };
 
+/// From this length on, a routine that goes along one fiber is the faster. A reproducible node's
+/// shorter fibers never take that way, and its longer ones must be summed in one order either way.
+inline constexpr int64_t kLongFiber = 48;
+
 using BundleRoutine = std::function<void(const Bundle&)>;
 
 struct FiberWork {

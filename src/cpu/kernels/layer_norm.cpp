@@ -14,7 +14,8 @@ NormRows settings_of(const Node& node) {
   const LayerNorm& op = *node.as<LayerNorm>();
   NormRows rows{.length = element_count(op.row_of(node.output()->shape)),
                 .epsilon = op.epsilon,
-                .centres = op.centres};
+                .centres = op.centres,
+                .reproducible = node.reproducible};
   if (node.output()->dtype == DType::u8) {
     const ScaleAndZero in = per_tensor(*node.input(0));
     const ScaleAndZero out = per_tensor(*node.output());

@@ -18,6 +18,7 @@ struct NormRows {
   const float* shift = nullptr;
   float epsilon = 0;
   bool centres = true;
+  bool reproducible = false;
   Encoding from;
   Encoding to;
 };

@@ -39,6 +39,17 @@ DWELL_INLINE Moments<F> moments_of(const float* row, int64_t length, float centr
   return {deviations.total(), squares.total()};
 }
 
+DWELL_INLINE Moments<F> reproducible_moments_of(const float* row, int64_t length, float centre) {
+  ReproducibleSumAlong deviations;
+  ReproducibleSumAlong squares;
+  along_run(length, [&](int64_t at, auto lanes) DWELL_LAMBDA {
+    const F x = only_first(load_floats(row + at, lanes) - centre, 0.F, lanes);
+    deviations.add(x);
+    squares.add(x * x);
+  });
+  return {deviations.total(), squares.total()};
+}
+
 DWELL_INLINE V::I load_integers(const uint8_t* from, Whole /*lanes*/) { return V::widen(from); }
 DWELL_INLINE V::I load_integers(const uint8_t* from, int lanes) { return V::widen(from, lanes); }
 
@@ -80,20 +91,23 @@ DWELL_INLINE void for_each_vector(const NormRows& rows, int count, Write write) 
   });
 }
 
+template <bool kReproducible>
 DWELL_INLINE void normalize_floats(const NormRows& rows, int count) {
   const auto input = [&](int row) DWELL_LAMBDA {
     return reinterpret_cast<const float*>(rows.input + (row * rows.input_pitch));
   };
+  const auto moments = [&](int row, float centre) DWELL_LAMBDA {
+    return kReproducible ? reproducible_moments_of(input(row), rows.length, centre)
+                         : moments_of(input(row), rows.length, centre);
+  };
   const auto length = static_cast<float>(rows.length);
   F means = {};
   if (rows.centres) {
-    means = total_moments<F>(
-                count, [&](int row) DWELL_LAMBDA { return moments_of(input(row), rows.length, 0); })
-                .first /
+    means = total_moments<F>(count, [&](int row) DWELL_LAMBDA { return moments(row, 0); }).first /
             length;
   }
-  const Moments<F> totals = total_moments<F>(
-      count, [&](int row) DWELL_LAMBDA { return moments_of(input(row), rows.length, means[row]); });
+  const Moments<F> totals =
+      total_moments<F>(count, [&](int row) DWELL_LAMBDA { return moments(row, means[row]); });
   // What rounding took from a mean, which counts if the row lies far from 0.
   const F remainders = rows.centres ? totals.first / length : F{};
   const F variances = V::at_least(totals.second / length - remainders * remainders, F{});
@@ -101,7 +115,7 @@ DWELL_INLINE void normalize_floats(const NormRows& rows, int count) {
   for_each_vector(rows, count, [&](int row, int64_t at, auto lanes, F scale, F shift) DWELL_LAMBDA {
     const F centred = load_floats(input(row) + at, lanes) - means[row] - remainders[row];
     store_floats(reinterpret_cast<float*>(rows.output + (row * rows.output_pitch)) + at,
-                 V::fma(centred * factors[row], scale, shift), lanes);
+                 V::fma<kReproducible>(centred * factors[row], scale, shift), lanes);
   });
 }
 
@@ -140,7 +154,12 @@ void normalize_rows(const NormRows& given) {
   const int64_t group = fitting < V::kLanes ? fitting : V::kLanes;
   for (int64_t left = rows.count; left > 0; left -= group) {
     const auto count = static_cast<int>(left < group ? left : group);
-    rows.from.is_bytes ? normalize_bytes(rows, count) : normalize_floats(rows, count);
+    if (rows.from.is_bytes) {
+      normalize_bytes(rows, count);
+    } else {
+      rows.reproducible ? normalize_floats<true>(rows, count)
+                        : normalize_floats<false>(rows, count);
+    }
     rows.input += group * rows.input_pitch;
     rows.output += group * rows.output_pitch;
   }

@@ -105,8 +105,9 @@ class MatMulKernel final : public Kernel {
           IntegerProduct(format_, copy_, *call.node, depth, columns), call, tasks);
     }
     return std::make_unique<MatMulTask<Product>>(
-        Product({facts_of(format_.target).lanes, format_.routines, copy_}, depth, columns), call,
-        tasks);
+        Product({facts_of(format_.target).lanes, format_.routines, copy_}, depth, columns,
+                call.node->reproducible),
+        call, tasks);
   }
 
  private:

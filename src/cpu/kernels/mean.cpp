@@ -75,6 +75,26 @@ class MeanStage final : public Stage {
   int zero_point_ = 0;
 };
 
+std::optional<std::string> refusal_of(const Node& node) {
+  const auto* op = node.as<Reduce>();
+  if (op == nullptr || (op->kind != Reduce::Kind::mean && op->kind != Reduce::Kind::sum))
+    return kOtherOperator;
+  const Value& input = *node.inputs[0];
+  if (input.dtype != DType::f32 && !(input.dtype == DType::u8 && input.quantization)) {
+    return "the input is neither float32 nor quantized";
+  }
+  const auto is_spatial = [](int64_t axis) { return normalize_axis(axis, 4) >= 2; };
+  if (input.rank() != 4 || !op->keep_dims || op->axes.size() != 2 ||
+      !std::ranges::all_of(op->axes, is_spatial)) {
+    return "it is not over the rows and columns of an image";
+  }
+  const int64_t count = input.shape[2] * input.shape[3];
+  if (count == 0 || (input.dtype == DType::u8 && input.shape[3] > kMostBytesInASum)) {
+    return "the image is empty or too wide";
+  }
+  return std::nullopt;
+}
+
 class MeanKernel final : public StageKernel {
  public:
   MeanKernel(Target target, const MeanRoutines& routines)
@@ -84,23 +104,7 @@ class MeanKernel final : public StageKernel {
         routines_(routines) {}
 
   std::optional<std::string> refusal(const Request& request) const override {
-    const auto* op = request.node.as<Reduce>();
-    if (op == nullptr || (op->kind != Reduce::Kind::mean && op->kind != Reduce::Kind::sum))
-      return kOtherOperator;
-    const Value& input = *request.node.inputs[0];
-    if (input.dtype != DType::f32 && !(input.dtype == DType::u8 && input.quantization)) {
-      return "the input is neither float32 nor quantized";
-    }
-    const auto is_spatial = [](int64_t axis) { return normalize_axis(axis, 4) >= 2; };
-    if (input.rank() != 4 || !op->keep_dims || op->axes.size() != 2 ||
-        !std::ranges::all_of(op->axes, is_spatial)) {
-      return "it is not over the rows and columns of an image";
-    }
-    const int64_t count = input.shape[2] * input.shape[3];
-    if (count == 0 || (input.dtype == DType::u8 && input.shape[3] > kMostBytesInASum)) {
-      return "the image is empty or too wide";
-    }
-    return std::nullopt;
+    return refusal_of(request.node);
   }
 
   double cost(const Request& request) const override {
@@ -128,6 +132,8 @@ class MeanKernel final : public StageKernel {
 };
 
 }  // namespace
+
+bool is_image_mean(const Node& node) { return !refusal_of(node); }
 
 void add_mean_kernels(KernelList& kernels, const TargetSet& targets) {
   targets.for_each_simd([&]<Target kTarget> {

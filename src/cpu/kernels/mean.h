@@ -30,6 +30,9 @@ struct MeanRoutines {
 template <Target>
 MeanRoutines mean_routines();
 
+/// Whether these kernels take the node.
+bool is_image_mean(const Node& node);
+
 void add_mean_kernels(KernelList& kernels, const TargetSet& targets);
 
 }  // namespace dwell::cpu

@@ -21,10 +21,11 @@ Copier make_packer(const ProductRoutines& routines, Product::Side depth, Product
 
 }  // namespace
 
-Product::Product(const ProductRoutines& routines, Side depth, Side columns)
+Product::Product(const ProductRoutines& routines, Side depth, Side columns, bool reproducible)
     : routines_(routines),
       depth_(static_cast<int32_t>(depth.size)),
       columns_(static_cast<int32_t>(columns.size)),
+      reproducible_(reproducible),
       strips_(ceil_div(columns.size, routines.lanes)),
       strip_bytes_((depth.size + 1) * routines.lanes * kFloatBytes),
       packer_(make_packer(routines, depth, columns)),
@@ -90,7 +91,8 @@ void Product::multiply(Matrix left, int64_t rows, const std::byte* packed, Matri
                     .channels = columns_,
                     .residual_channels = addend.data != nullptr ? columns_ : 0,
                     .residual = addend.from_row(first).data,
-                    .residual_pitch = addend.row_pitch}});
+                    .residual_pitch = addend.row_pitch,
+                    .reproducible = reproducible_}});
   }
 }
 

@@ -53,7 +53,7 @@ class Product {
     int64_t pitch;
   };
 
-  Product(const ProductRoutines& routines, Side depth, Side columns);
+  Product(const ProductRoutines& routines, Side depth, Side columns, bool reproducible = false);
 
   int64_t packed_bytes() const { return strips_ * strip_bytes_; }
   void pack(const std::byte* right, std::byte* packed) const;
@@ -69,6 +69,7 @@ class Product {
   ProductRoutines routines_;
   int32_t depth_;
   int32_t columns_;
+  bool reproducible_;
   int64_t strips_;
   int64_t strip_bytes_;
   Copier packer_;

@@ -23,7 +23,7 @@ class RecurrentTask final : public Task {
         units_(call.outputs[0].shape[3]),
         state_bytes_(units_ * kFloatBytes),
         gate_bytes_(op_.gates() * state_bytes_),
-        product_(routines, {units_, 1}, {units_, units_}),
+        product_(routines, {units_, 1}, {units_, units_}, call.node->reproducible),
         groups_(std::min(ceil_div(tasks, op_.directions()), sequences_)),
         threads_(tasks),
         no_bias_(gate_bytes_) {
@@ -98,6 +98,7 @@ class RecurrentTask final : public Task {
     return {.op = op_,
             .product = product_,
             .routines = cell_,
+            .reproducible = call_.node->reproducible,
             .units = units_,
             .sequences = run.size(),
             .weights = static_cast<const std::byte*>(weights_.data()) +

@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "cpu/kernels/mean.h"
 #include "cpu/kernels/plain_maps.h"
 #include "graph/tensors.h"
 
@@ -88,19 +89,23 @@ class ReduceKernel final : public ReductionKernel {
     if (!is_float(request.node.output()->dtype)) return kOtherOperator;
     if (request.node.output()->dtype != DType::f32) return "the input is not float32";
     if (reduce->kind == Reduce::Kind::product) return "it is a product";
+    if (request.node.reproducible && is_image_mean(request.node)) return kOtherBits;
     if (!axes_of(request.node)) return "the axes are not neighbours";
     return {};
   }
 
  private:
   BundleRoutine routine_for(const Node& node) const override {
-    return [routine = routines_.reduce_f32, kind = node.as<Reduce>()->kind](const Bundle& bundle) {
-      routine(bundle, kind);
+    return [routine = routines_.reduce_f32, kind = node.as<Reduce>()->kind,
+            reproducible = node.reproducible](const Bundle& bundle) {
+      routine(bundle, kind, reproducible);
     };
   }
   BundleRoutine routine_along(const Node& node) const override {
-    return [routine = routines_.reduce_along,
-            kind = node.as<Reduce>()->kind](const Bundle& bundle) { routine(bundle, kind); };
+    return [routine = routines_.reduce_along, kind = node.as<Reduce>()->kind,
+            reproducible = node.reproducible](const Bundle& bundle) {
+      routine(bundle, kind, reproducible);
+    };
   }
 };
 

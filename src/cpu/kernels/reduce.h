@@ -15,9 +15,9 @@ struct Search {
 using SearchRoutine = void (*)(const Bundle& bundle, Search search);
 
 struct ReduceRoutines {
-  void (*reduce_f32)(const Bundle& bundle, Reduce::Kind kind);
+  void (*reduce_f32)(const Bundle& bundle, Reduce::Kind kind, bool reproducible);
   /// For fibers whose own elements are adjacent.
-  void (*reduce_along)(const Bundle& bundle, Reduce::Kind kind);
+  void (*reduce_along)(const Bundle& bundle, Reduce::Kind kind, bool reproducible);
   SearchRoutine search_f32;
   SearchRoutine search_u8;
 };

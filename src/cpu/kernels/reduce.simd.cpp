@@ -43,10 +43,28 @@ DWELL_INLINE void fold_fibers(const Bundle bundle, float divisor = 1) {
   });
 }
 
-void reduce(const Bundle& bundle, Reduce::Kind kind) {
+float divisor_of(const Bundle& bundle, Reduce::Kind kind) {
+  return kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1;
+}
+
+void sum_reproducibly(const Bundle bundle, float divisor) {
+  along_run(bundle.count, [&](int64_t fiber, auto lanes) DWELL_LAMBDA {
+    const auto* from = reinterpret_cast<const float*>(bundle.input.data) + fiber;
+    ReproducibleSumAcross sum;
+    for (int64_t index = 0; index < bundle.length; ++index) {
+      sum.add(load_floats(advanced(from, index * bundle.input.step), lanes));
+    }
+    store_floats(reinterpret_cast<float*>(bundle.output.data) + fiber, sum.total() / divisor,
+                 lanes);
+  });
+}
+
+void reduce(const Bundle& bundle, Reduce::Kind kind, bool reproducible) {
   if (kind == Reduce::Kind::max) return fold_fibers<Extreme<false>>(bundle);
   if (kind == Reduce::Kind::min) return fold_fibers<Extreme<true>>(bundle);
-  fold_fibers<LongSum>(bundle, kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1);
+  if (reproducible && bundle.length >= kLongFiber)
+    return sum_reproducibly(bundle, divisor_of(bundle, kind));
+  fold_fibers<LongSum>(bundle, divisor_of(bundle, kind));
 }
 
 /// `neutral` is what changes no result.
@@ -79,11 +97,25 @@ DWELL_INLINE void fold_along(const Bundle bundle, float neutral, float divisor =
   }
 }
 
-void reduce_along(const Bundle& bundle, Reduce::Kind kind) {
+void sum_along_reproducibly(const Bundle bundle, float divisor) {
+  for (int64_t fiber = 0; fiber < bundle.count; ++fiber) {
+    const auto* from =
+        reinterpret_cast<const float*>(bundle.input.data + (fiber * bundle.input.pitch));
+    ReproducibleSumAlong sum;
+    along_run(bundle.length,
+              [&](int64_t at, auto lanes) DWELL_LAMBDA { sum.add(load_floats(from + at, lanes)); });
+    F total = sum.total();
+    fold_lanes(total, [](F a, F b) DWELL_LAMBDA { return a + b; });
+    *reinterpret_cast<float*>(bundle.output.data + (fiber * bundle.output.pitch)) =
+        total[0] / divisor;
+  }
+}
+
+void reduce_along(const Bundle& bundle, Reduce::Kind kind, bool reproducible) {
   if (kind == Reduce::Kind::max) return fold_along<Extreme<false>>(bundle, -__builtin_inff());
   if (kind == Reduce::Kind::min) return fold_along<Extreme<true>>(bundle, __builtin_inff());
-  fold_along<LongSum>(bundle, 0,
-                      kind == Reduce::Kind::mean ? static_cast<float>(bundle.length) : 1);
+  if (reproducible) return sum_along_reproducibly(bundle, divisor_of(bundle, kind));
+  fold_along<LongSum>(bundle, 0, divisor_of(bundle, kind));
 }
 
 /// The index of the largest of `read(0)` up to `read(length - 1)`, in each lane.

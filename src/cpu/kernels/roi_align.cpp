@@ -70,7 +70,8 @@ class RoiAlignTask final : public Task {
             .pixel_pitch = from[3],
             .rows = taps,
             .columns = column_taps,
-            .channels = call_.outputs[0].shape[1]};
+            .channels = call_.outputs[0].shape[1],
+            .reproducible = call_.node->reproducible};
     for (int64_t row = 0; row < op_.rows; ++row) {
       bin.rows_end = roi.rows.write_taps(row, taps);
       for (int64_t column = 0; column < op_.columns; ++column) {

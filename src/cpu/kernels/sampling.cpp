@@ -28,7 +28,10 @@ class SamplingTask final : public Task {
     const int64_t image_bytes = from[0] * static_cast<int64_t>(size_of(call_.inputs[0].dtype));
     frame.team.for_each(tasks_, [&](int64_t task, int /*member*/) {
       const Interval share = piece_of(size_.images * size_.rows, task, tasks_);
-      Bin bin{.row_pitch = from[2], .pixel_pitch = from[3], .channels = size_.channels};
+      Bin bin{.row_pitch = from[2],
+              .pixel_pitch = from[3],
+              .channels = size_.channels,
+              .reproducible = call_.node->reproducible};
       for (int64_t row = share.begin; row < share.end && !frame.stop.is_set(); ++row) {
         const int64_t image = row / size_.rows;
         const int64_t y = row % size_.rows;

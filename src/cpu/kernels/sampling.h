@@ -18,6 +18,7 @@ struct Bin {
   const SampleTap* columns_end;
   float* output;
   int64_t channels;
+  bool reproducible;
 };
 
 using BinRoutine = void (*)(const Bin& bin);

@@ -4,7 +4,7 @@
 namespace dwell::cpu {
 namespace {
 
-template <class T, int kVectors, class Lanes>
+template <class T, int kVectors, bool kReproducible = false, class Lanes>
 DWELL_INLINE void blend_channels(const Bin& bin, int64_t first, Lanes lanes) {
   V::F totals[kVectors] = {};
   for (const SampleTap* row = bin.rows; row != bin.rows_end; ++row) {
@@ -14,11 +14,13 @@ DWELL_INLINE void blend_channels(const Bin& bin, int64_t first, Lanes lanes) {
                       (column->index * bin.pixel_pitch) + first;
       const V::F weight = V::splat(static_cast<float>(column->weight));
       unroll<kVectors>([&](int i) DWELL_LAMBDA {
-        sums[i] = V::fma(load_floats(from + (i * V::kLanes), lanes), weight, sums[i]);
+        sums[i] =
+            V::fma<kReproducible>(load_floats(from + (i * V::kLanes), lanes), weight, sums[i]);
       });
     }
     const V::F weight = V::splat(static_cast<float>(row->weight));
-    unroll<kVectors>([&](int i) DWELL_LAMBDA { totals[i] = V::fma(sums[i], weight, totals[i]); });
+    unroll<kVectors>(
+        [&](int i) DWELL_LAMBDA { totals[i] = V::fma<kReproducible>(sums[i], weight, totals[i]); });
   }
   unroll<kVectors>([&](int i) DWELL_LAMBDA {
     store_floats(bin.output + first + (i * V::kLanes), totals[i], lanes);
@@ -29,6 +31,11 @@ template <class T>
 void blend_bin(const Bin& given) {
   constexpr int kTogether = 4;
   const Bin bin = given;
+  if (!V::kHasFma && bin.reproducible) {
+    return along_run(bin.channels, [&](int64_t at, auto lanes) DWELL_LAMBDA {
+      blend_channels<T, 1, true>(bin, at, lanes);
+    });
+  }
   int64_t first = 0;
   for (; first + (kTogether * V::kLanes) <= bin.channels; first += kTogether * V::kLanes) {
     blend_channels<T, kTogether>(bin, first, Whole{});

@@ -53,8 +53,9 @@ class SoftmaxKernel final : public Kernel {
 
  private:
   void bind_floats(const Node& node, FiberWork& work) const {
-    const auto bound = [logarithm = node.as<Softmax>()->logarithm](auto routine) {
-      return [=](const Bundle& bundle) { routine(bundle, logarithm); };
+    const FloatSoftmax softmax{node.as<Softmax>()->logarithm, node.reproducible};
+    const auto bound = [softmax](auto routine) {
+      return [=](const Bundle& bundle) { routine(bundle, softmax); };
     };
     work.across = bound(routines_.across);
     work.along = bound(routines_.along);

@@ -4,6 +4,11 @@
 
 namespace dwell::cpu {
 
+struct FloatSoftmax {
+  bool logarithm = false;
+  bool reproducible = false;
+};
+
 /// What the 8-bit form of a Softmax needs.
 struct ByteSoftmax {
   const int32_t* weights;
@@ -13,8 +18,8 @@ struct ByteSoftmax {
 
 /// These follow `FiberWork`. The output may be the input.
 struct SoftmaxRoutines {
-  void (*across)(const Bundle& bundle, bool logarithm);
-  void (*along)(const Bundle& bundle, bool logarithm);
+  void (*across)(const Bundle& bundle, FloatSoftmax softmax);
+  void (*along)(const Bundle& bundle, FloatSoftmax softmax);
   void (*bytes_across)(const Bundle& bundle, const ByteSoftmax& softmax);
   void (*bytes_along)(const Bundle& bundle, const ByteSoftmax& softmax);
 };

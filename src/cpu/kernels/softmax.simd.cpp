@@ -11,11 +11,17 @@ using F = V::F;
 
 constexpr float kLowest = -__builtin_inff();
 
+template <bool kReproducible, class Sum>
+struct FloatForm {
+  bool logarithm;
+};
+
 /// The three passes over some fibers. `sweep(body)` calls `body(from, to, lanes)` for each vector,
 /// `own(x, other, lanes)` puts `other` in the lanes outside the fibers, and `total(x, fold)` joins
 /// in place the lanes that belong to one fiber.
-template <class Sweep, class Own, class Total>
-DWELL_INLINE void normalize(bool logarithm, Sweep sweep, Own own, Total total) {
+template <bool kReproducible, class Sum, class Sweep, class Own, class Total>
+DWELL_INLINE void normalize(FloatForm<kReproducible, Sum> form, Sweep sweep, Own own, Total total) {
+  const bool logarithm = form.logarithm;
   F largest = V::splat(kLowest);
   sweep([&](const float* from, float* /*to*/, auto lanes) DWELL_LAMBDA {
     largest = V::max(own(load_floats(from, lanes), kLowest, lanes), largest);
@@ -24,10 +30,10 @@ DWELL_INLINE void normalize(bool logarithm, Sweep sweep, Own own, Total total) {
 
   // The powers are scaled up, so that only the last product can be subnormal.
   constexpr int kShift = 24;
-  LongSum powers;
+  Sum powers;
   sweep([&](const float* from, float* to, auto lanes) DWELL_LAMBDA {
     const F shifted = own(load_floats(from, lanes), kLowest, lanes) - largest;
-    const F power = exp2<kShift>(shifted * kLog2OfE);
+    const F power = Math<kReproducible>::template exp2<kShift>(shifted * kLog2OfE);
     powers.add(power);
     store_floats(to, logarithm ? shifted : power, lanes);
   });
@@ -39,8 +45,13 @@ DWELL_INLINE void normalize(bool logarithm, Sweep sweep, Own own, Total total) {
   if (logarithm) {
     factor = V::splat(1.F);
     sum *= 1.F / (1 << kShift);
-    for (int lane = 0; lane < V::kLanes; ++lane) offset[lane] = -__builtin_logf(sum[lane]);
+    if constexpr (kReproducible) {
+      offset = -Math<true>::log(sum);
+    } else {
+      for (int lane = 0; lane < V::kLanes; ++lane) offset[lane] = -__builtin_logf(sum[lane]);
+    }
   }
+  // The product or the sum is exact, so it does not matter whether the target fuses them.
   sweep([&](const float* /*from*/, float* to, auto lanes) DWELL_LAMBDA {
     store_floats(to, V::fma(load_floats(to, lanes), factor, offset), lanes);
   });
@@ -126,11 +137,25 @@ void along(const Bundle& given, Parameters parameters) {
   }
 }
 
+void floats_across(const Bundle& bundle, FloatSoftmax softmax) {
+  if (!softmax.reproducible)
+    return across<float>(bundle, FloatForm<false, LongSum>{softmax.logarithm});
+  if (bundle.length < kLongFiber)
+    return across<float>(bundle, FloatForm<true, LongSum>{softmax.logarithm});
+  across<float>(bundle, FloatForm<true, ReproducibleSumAcross>{softmax.logarithm});
+}
+
+void floats_along(const Bundle& bundle, FloatSoftmax softmax) {
+  if (!softmax.reproducible)
+    return along<float>(bundle, FloatForm<false, LongSum>{softmax.logarithm});
+  along<float>(bundle, FloatForm<true, ReproducibleSumAlong>{softmax.logarithm});
+}
+
 }  // namespace
 
 template <>
 SoftmaxRoutines softmax_routines<kTarget>() {
-  return {across<float>, along<float>, across<uint8_t>, along<uint8_t>};
+  return {floats_across, floats_along, across<uint8_t>, along<uint8_t>};
 }
 
 }  // namespace dwell::cpu

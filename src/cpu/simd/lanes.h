@@ -1,6 +1,8 @@
 // Work across the lanes of one vector.
 #pragma once
 
+#include <bit>
+
 #include "cpu/simd/runs.h"
 
 namespace dwell::cpu {
@@ -31,16 +33,18 @@ DWELL_INLINE void fold_lanes(Vector& x, Fold fold) {
   if constexpr (kDistance > 1) fold_lanes<kDistance / 2>(x, fold);
 }
 
-/// The total of each vector's lanes, in a lane of its own.
+/// The total of each vector's lanes, in a lane of its own. It adds in the order of `fold_lanes`.
 template <class Vector>
 DWELL_INLINE Vector total_each(Vector (&vectors)[V::kLanes]) {
-  // The vectors are a queue. The sums of the first two's neighbouring lanes join its end.
+  // The vectors are a queue. The first two, with each run of one total's lanes folded in half, join
+  // its end.
   unroll<V::kLanes - 1>([&](auto index) DWELL_LAMBDA {
     const Vector a = vectors[2 * index % V::kLanes];
     const Vector b = vectors[((2 * index) + 1) % V::kLanes];
     [&]<int... kLane>(std::integer_sequence<int, kLane...>) DWELL_LAMBDA {
-      vectors[index] = __builtin_shufflevector(a, b, (2 * kLane)...) +
-                       __builtin_shufflevector(a, b, ((2 * kLane) + 1)...);
+      constexpr int kHalf = std::bit_ceil<unsigned>(V::kLanes - decltype(index)::value) / 2;
+      vectors[index] = __builtin_shufflevector(a, b, ((kLane / kHalf * kHalf) + kLane)...) +
+                       __builtin_shufflevector(a, b, ((kLane / kHalf * kHalf) + kLane + kHalf)...);
     }
     (std::make_integer_sequence<int, V::kLanes>{});
   });

@@ -16,6 +16,7 @@ struct Native {
   static constexpr int kRegisters = 32;
   static constexpr bool kHasMasks = false;
   static constexpr bool kRoundSaturates = true;
+  static constexpr bool kHasFma = true;
   using F = float __attribute__((vector_size(16)));
   using I = int32_t __attribute__((vector_size(16)));
 
@@ -33,6 +34,7 @@ struct Native {
     return round_number(vmaxnmq_f32(value, vdupq_n_f32(-0x1p31F)));
   }
   DWELL_INLINE static I round_number(F value) { return vcvtnq_s32_f32(value); }
+  DWELL_INLINE static F floor(F value) { return vrndmq_f32(value); }
 
   DWELL_INLINE static I load_bytes(const void* from, int count) {
     return lanes(load_partial(static_cast<const uint8_t*>(from), count));

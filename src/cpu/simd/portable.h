@@ -15,12 +15,13 @@ struct Portable {
   static constexpr bool kHasMasks = false;
   /// Whether `round` gives a large positive number for any value above 2^31.
   static constexpr bool kRoundSaturates = false;
+  /// Whether `fma` rounds only once.
+  static constexpr bool kHasFma = false;
   /// `dot` takes four bytes per lane if this is 4, and two 16-bit values if it is 2.
   static constexpr int kDotDepth = 2;
   using F = float __attribute__((vector_size(16)));
   using I = int32_t __attribute__((vector_size(16)));
 
-  /// a * b + c. Targets that can, round only once.
   DWELL_INLINE static F fma(F a, F b, F c) { return a * b + c; }
   /// These give `b` if either is NaN.
   DWELL_INLINE static F min(F a, F b) { return a < b ? a : b; }
@@ -38,6 +39,11 @@ struct Portable {
   }
   /// As `round`, for a value that is not NaN.
   DWELL_INLINE static I round_number(F value) { return round(value); }
+  /// For a magnitude below 32,767.
+  DWELL_INLINE static F floor(F value) {
+    const I nearest = round(value);
+    return __builtin_convertvector(nearest + (__builtin_convertvector(nearest, F) > value), F);
+  }
 
   DWELL_INLINE static I load_bytes(const void* from, int count) {
     I value = {};

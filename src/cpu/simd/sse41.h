@@ -18,6 +18,7 @@ struct Native : Portable {
   DWELL_INLINE static F at_most(F value, F high) { return min(high, value); }
   DWELL_INLINE static I round(F value) { return lanes(_mm_cvtps_epi32(value)); }
   DWELL_INLINE static I round_number(F value) { return round(value); }
+  DWELL_INLINE static F floor(F value) { return _mm_floor_ps(value); }
 
   /// In halving pieces, as there are no masks.
   DWELL_INLINE static I load_bytes(const void* from, int count) {

@@ -28,6 +28,11 @@
 #include "cpu/simd/portable.h"
 #endif
 
+#if !defined(__AVX2__) && !defined(__aarch64__)
+#define DWELL_EMULATES_FMA
+#include "cpu/simd/emulated_fma.h"
+#endif
+
 namespace dwell::cpu {
 // Each target has its own copy of everything, so no symbol is shared between them.
 inline namespace DWELL_TARGET {
@@ -62,6 +67,15 @@ struct V : Native {
     } else {
       store_bytes(to, value, kCount);
     }
+  }
+
+  /// a * b + c. Without `kHasFma` it rounds twice, or else takes several times as long.
+  template <bool kReproducible = false>
+  DWELL_INLINE static F fma(F a, F b, F c) {
+#ifdef DWELL_EMULATES_FMA
+    if constexpr (kReproducible) return emulated_fma(a, b, c);
+#endif
+    return Native::fma(a, b, c);
   }
 
   DWELL_INLINE static F as_floats(I bits) { return reinterpret_cast<F>(bits); }

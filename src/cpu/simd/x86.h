@@ -27,6 +27,7 @@ inline namespace DWELL_TARGET {
 struct Native {
   static constexpr int kLanes = DWELL_BITS / 32;
   static constexpr bool kRoundSaturates = false;
+  static constexpr bool kHasFma = true;
   using F = float __attribute__((vector_size(DWELL_BITS / 8)));
   using I = int32_t __attribute__((vector_size(DWELL_BITS / 8)));
   using Raw = long long __attribute__((vector_size(DWELL_BITS / 8)));
@@ -41,6 +42,13 @@ struct Native {
   DWELL_INLINE static F at_most(F value, F high) { return min(high, value); }
   DWELL_INLINE static I round(F value) { return lanes(DWELL_X86(cvtps_epi32)(value)); }
   DWELL_INLINE static I round_number(F value) { return round(value); }
+  DWELL_INLINE static F floor(F value) {
+#if DWELL_BITS == 512
+    return _mm512_roundscale_ps(value, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+#else
+    return _mm256_floor_ps(value);
+#endif
+  }
 
 #ifdef __AVX512F__
   static constexpr int kRegisters = 32;

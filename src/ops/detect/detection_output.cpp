@@ -144,7 +144,7 @@ class Detector {
       const float high = corners[axis + 2] / (op_.normalized ? 1 : pixels);
       if (op_.centre_size) {
         const float centre = (low + high) / 2 + moved(axis) * (high - low);
-        const float size = std::exp(moved(axis + 2)) * (high - low);
+        const float size = static_cast<float>(std::exp(double{moved(axis + 2)})) * (high - low);
         box[axis] = centre - size / 2;
         box[axis + 2] = centre + size / 2;
       } else {

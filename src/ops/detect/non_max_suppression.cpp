@@ -140,7 +140,7 @@ struct Decay {
     if (overlap > highest_overlap) {
       candidate.score = score_to_beat;
     } else if (sigma > 0 && overlap > 0) {
-      candidate.score *= std::exp(-0.5F / sigma * overlap * overlap);
+      candidate.score *= static_cast<float>(std::exp(double{-0.5F / sigma * overlap * overlap}));
     }
   }
 

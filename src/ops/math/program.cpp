@@ -34,11 +34,13 @@ double gelu_tanh(double x) {
 
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
+/// C libraries differ in the last bit of a transcendental function, so those work in double.
 template <class T>
 T apply_to(const Instruction& instruction, T x, T y) {
   if (instruction.swapped && is_binary(instruction.function)) std::swap(x, y);
   const T alpha = instruction.alpha;
   const T beta = instruction.beta;
+  const double wide = x;
   switch (instruction.function) {
     case Function::clamp: return clamp(x, alpha, beta);
     case Function::affine: return x * alpha + beta;
@@ -50,12 +52,12 @@ T apply_to(const Instruction& instruction, T x, T y) {
     case Function::gelu: return static_cast<T>(gelu(x));
     case Function::gelu_tanh: return static_cast<T>(gelu_tanh(x));
     case Function::softplus: return static_cast<T>(softplus(x));
-    case Function::tanh: return std::tanh(x);
-    case Function::exp: return std::exp(x);
-    case Function::expm1: return std::expm1(x);
-    case Function::log: return std::log(x);
+    case Function::tanh: return static_cast<T>(std::tanh(wide));
+    case Function::exp: return static_cast<T>(std::exp(wide));
+    case Function::expm1: return static_cast<T>(std::expm1(wide));
+    case Function::log: return static_cast<T>(std::log(wide));
     case Function::sqrt: return std::sqrt(x);
-    case Function::erf: return std::erf(x);
+    case Function::erf: return static_cast<T>(std::erf(wide));
     case Function::abs: return std::abs(x);
     case Function::floor: return std::floor(x);
     case Function::ceil: return std::ceil(x);
@@ -66,7 +68,7 @@ T apply_to(const Instruction& instruction, T x, T y) {
     case Function::div: return x / y;
     case Function::min: return std::isnan(y) ? y : std::min(x, y);
     case Function::max: return std::isnan(y) ? y : std::max(x, y);
-    case Function::pow: return std::pow(x, y);
+    case Function::pow: return static_cast<T>(std::pow(wide, double{y}));
     case Function::prelu: break;
   }
   return x < 0 ? x * y : x;
