@@ -8,6 +8,7 @@ import pytest
 
 import dwell
 from bench.answers import sure_boxes
+from eight_bit_networks import SOFTMAXES, gated_network
 from helpers import CORPUS, photograph, relative_l2
 from onnx_models import f32, floats, integers, network, node
 
@@ -97,6 +98,13 @@ def test_a_float_average_between_8_bit_layers_gives_the_cpus_bits(shape, window,
     x = integers(np.uint8, *shape)
     case = network(nodes, {"x": x}, constants, outputs)
     for actual, expected in zip(case.load(GPU)(x), case.load("cpu")(x), strict=True):
+        np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize("name", ["silu", "Gelu", *SOFTMAXES])
+def test_activations_and_softmaxes_behind_8_bit_layers_give_the_cpus_bits(name):
+    case = SOFTMAXES[name]() if name in SOFTMAXES else gated_network(name)
+    for actual, expected in zip(case.run(GPU), case.run("cpu"), strict=True):
         np.testing.assert_array_equal(actual, expected)
 
 

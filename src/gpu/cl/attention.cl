@@ -9,7 +9,6 @@
 #define TILE_COLUMNS (8 * TILES * WARPS_ACROSS)
 // So many lanes share a query, and each has a place for its own largest score or sum.
 #define SHARES (4 * WARPS_ACROSS)
-#define LOG2_OF_E 1.44269504f
 
 // Float16 does not notice the shorter form's error.
 INLINE float weight_of(float score) { return TYPE == F16 ? exp2(score * LOG2_OF_E) : exp(score); }

@@ -55,6 +55,7 @@ typedef unsigned int uint;
   for (uint turn = 0, index = LOCAL_ID; turn < CEIL_DIV(count, (each) * THREADS); \
        ++turn, index += (each) * THREADS)                                            \
     if (index < (count))
+#define LOG2_OF_E 1.44269504f
 #define MINUS_INFINITY as_float(0xFF800000u)
 
 // A kernel may start while the one before it still runs. It must not touch an activation until
@@ -92,6 +93,26 @@ INLINE float smaller(float x, float y) { return y < x || y != y ? y : x; }
 
 INLINE float saturate_unit(float x) { return smaller(larger(x, 0.0f), 1.0f); }
 INLINE float logistic(float x) { return 1.0f / (1.0f + exp(-x)); }
+
+// These give the bits of `Math<true>` in cpu/simd/math.h.
+INLINE float cpu_exp2(float x, int shift) {
+  x = smaller(larger(x, -126.75f - shift), 128.0f - shift);
+  const float whole = floor(x), f = x - whole;
+  const float high = fma(fma(0.0018671301f, f, 0.0090170304f), f, 0.055799913f);
+  return times(fma(fma(fma(high, f, 0.24016445f), f, 0.69315131f), f, 1.0f),
+               as_float((uint)((int)whole + shift + 127) << 23));
+}
+
+INLINE float cpu_sigmoid(float x) { return over(1.0f, 1.0f + cpu_exp2(times(x, -LOG2_OF_E), 0)); }
+INLINE float cpu_silu(float x) { return over(x, 1.0f + cpu_exp2(times(x, -LOG2_OF_E), 0)); }
+
+INLINE float cpu_gelu(float x) {
+  const float m = fabs(x);
+  float fit = fma(fma(-2.15602885e-06f, m, 3.1458196e-05f), m, -0.000149778683f);
+  fit = fma(fma(fma(fit, m, -0.000221173552f), m, 0.00716727901f), m, -0.0525623451f);
+  const float tail = cpu_exp2(fma(fma(fma(fit, m, -0.459189024f), m, -1.15110698f), m, -1.0f), 0);
+  return times(x, x < 0 ? tail : 1.0f - tail);
+}
 
 // For a result in float16, which does not notice the fit's error of 3e-5.
 INLINE float rough_gelu(float x) {

@@ -26,6 +26,22 @@ KERNEL void entry(PARAMETERS) {
   EACH_PARTNER(gap) sum += partner_long(sum, gap, memory);
   const float scale = over(1.0f, times((float)sum, OUT_SCALE));
 #define RESULT(x) to_byte(times(WEIGHT(x), scale), OUT_ZERO, 0, 255)
+#elif FOLLOWS_CPU
+  // Each member has one of the CPU's interleaved sums. See `normalize` in softmax.simd.cpp.
+#define POWER(x) cpu_exp2(times((x) - largest, LOG2_OF_E), 24)
+  float part = 0.0f, total = 0.0f;
+  for (uint turn = 0, run = MEMBER; turn < CEIL_DIV(RUNS, TEAM); ++turn, run += TEAM) {
+    if (turn > 0 && turn % CPU_STRETCH == 0) carry(&part, &total);
+    if (run < RUNS && OWN_ROW < ROWS) {
+      read_run(a, OWN_ROW, run, x);
+      EACH(i, WIDTH) part += POWER(x[i]);
+    }
+  }
+  total += part;
+  UNROLL for (int gap = TEAM / 2; gap > 0; gap /= 2)
+    total += partner_float(total, gap * MEMBER_PITCH, memory);
+  const float factor = over(1.0f, total);
+#define RESULT(x) times(POWER(x), factor)
 #else
   FloatSum sum = {0.0f, 0.0f};
   EACH_RUN(run) {

@@ -46,7 +46,7 @@ std::string real_byte(const std::string& words, const Value& value) {
 
 }  // namespace
 
-std::string on_floats(const Instruction& step, std::string x, std::string y) {
+std::string on_floats(const Node& node, const Instruction& step, std::string x, std::string y) {
   if (step.swapped && is_binary(step.function)) std::swap(x, y);
   const auto call = [&](const char* function) {
     return text(function, "(", x, is_binary(step.function) ? ", " + y : "", ")");
@@ -60,9 +60,12 @@ std::string on_floats(const Instruction& step, std::string x, std::string y) {
     case Function::hard_sigmoid: return text("saturate_unit(", affine, ")");
     case Function::hard_swish:
       return text("times(", x, ", saturate_unit(times(", x, ", ", literal(1 / 6.F), ") + 0.5f))");
-    case Function::sigmoid: return call("logistic");
-    case Function::silu: return text(x, " * ", call("logistic"));
-    case Function::gelu: return text(x, " * (erf(", x, " * 0.70710678f) * 0.5f + 0.5f)");
+    case Function::sigmoid: return call(node.reproducible ? "cpu_sigmoid" : "logistic");
+    case Function::silu:
+      return node.reproducible ? call("cpu_silu") : text(x, " * ", call("logistic"));
+    case Function::gelu:
+      return node.reproducible ? call("cpu_gelu")
+                               : text(x, " * (erf(", x, " * 0.70710678f) * 0.5f + 0.5f)");
     case Function::gelu_tanh:
       return text(x, " * logistic(", x, " * (", x, " * ", x, " * 0.071354816f + 1.5957691f))");
     case Function::softplus: return call("softplus");
@@ -233,7 +236,8 @@ void Epilogue::run(const Program& program, const Call& call) {
     if (may_be_rough && step.function == Function::gelu) {
       each("v[i] = rough_gelu(v[i])");
     } else {
-      each(in_pairs ? "h[i] = " + on_pairs(step, y) : "v[i] = " + on_floats(step, "v[i]", y));
+      each(in_pairs ? "h[i] = " + on_pairs(step, y)
+                    : "v[i] = " + on_floats(*call.node, step, "v[i]", y));
     }
   }
 }

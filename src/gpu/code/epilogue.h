@@ -20,8 +20,8 @@ struct FusedCall {
 };
 
 // These give expressions in float32.
-/// One step of a program. A unary one ignores `y`.
-std::string on_floats(const Instruction& step, std::string x, std::string y);
+/// One step of `node`'s program. A unary one ignores `y`.
+std::string on_floats(const Node& node, const Instruction& step, std::string x, std::string y);
 /// What an element of `value` stands for.
 std::string real_value(const std::string& stored, const Value& value);
 /// A real number in units of the scale.

@@ -49,7 +49,7 @@ class FormulaWriter {
     std::string body = text("float v = ", real(0), ";\n  ");
     for (const Instruction& step : op.program) {
       const std::string operand = is_binary(step.function) ? real(step.operand) : "";
-      body += text("v = ", on_floats(step, "v", operand), ";\n  ");
+      body += text("v = ", on_floats(node_, step, "v", operand), ";\n  ");
     }
     if (!op.output_quantization) return body + "return v;";
     return text(body, "return to_byte(", in_steps("v", *op.output_quantization, op.divides), ", ",

@@ -20,15 +20,18 @@ namespace {
 /// The source of a kernel on team.cl, which reads its input with `read_run`.
 class RowKernel {
  public:
-  RowKernel(FusedCalls fused_calls, const Shape& axes, const CodegenContext& context)
-      : source(context), node_(fused_calls.back().node()) {
+  /// With a `team` other than 0, that many work-items take a row's elements in turn.
+  RowKernel(FusedCalls fused_calls, const Shape& axes, const CodegenContext& context,
+            int64_t team = 0)
+      : source(context), node_(fused_calls.back().node()), team_(team) {
     const Operand operand = operand_of(fused_calls, 0);
     const Descriptor& input = operand.tensors[0];
     walk = walk_along(input, axes);
     const Axes order = in_memory_order(input);
     const Axes& along = walk.counters[kRunCounter];
     rows_are_innermost_ = along.empty() || along.back() != order.back();
-    if (!rows_are_innermost_ && input.shape[along.back()] % 4 == 0) walk.quad_axis = along.back();
+    if (team <= 1 && !rows_are_innermost_ && input.shape[along.back()] % 4 == 0)
+      walk.quad_axis = along.back();
     rows_ = walk.count(kRowCounter, input.shape);
     runs_ = walk.count(kRunCounter, input.shape);
     add_reader(source, "read_run", operand.tensors, walk, operand.head);
@@ -47,7 +50,7 @@ class RowKernel {
 
   std::vector<Dispatch> finish(std::string_view name) {
     const CodegenContext& context = source.context();
-    const int64_t team = team_size();
+    const int64_t team = team_ > 0 ? team_ : team_size();
     // Small groups are slow to start if there are many more than the device holds.
     const int64_t spread =
         typical_count(rows_, context) * team / (kGroupsPerUnit * context.facts.units);
@@ -93,6 +96,7 @@ class RowKernel {
   }
 
   const Node& node_;
+  int64_t team_;
   bool rows_are_innermost_ = false;
   int64_t rows_ = 0;
   int64_t runs_ = 0;
@@ -155,11 +159,25 @@ Refusal refuse_softmax(const Node& node) {
   return node.as<Softmax>() != nullptr ? refuse_doubles_and_empties(node) : kOtherOperator;
 }
 
+/// The team that adds a reproducible softmax's terms in the CPU's order, or else 0.
+int64_t team_like_cpu(const Node& node, const CodegenContext& context) {
+  // `kLongFiber` in cpu/kernels/fibers.h, and `kReproducibleParts` in cpu/simd/sum.h.
+  constexpr int64_t kLongRow = 48;
+  constexpr int kParts = 16;
+  const Softmax& softmax = *node.as<Softmax>();
+  if (!node.reproducible || softmax.logarithm || node.output()->dtype != DType::f32) return 0;
+  const Shape& shape = node.output()->shape;
+  if (shape[normalize_axis(softmax.axis, shape.size())] < kLongRow) return 1;
+  return context.facts.threads_up_to(kParts) == kParts ? kParts : 0;
+}
+
 std::vector<Dispatch> lower_softmax(FusedCalls fused_calls, const CodegenContext& context) {
   const Call& call = *fused_calls.back().call;
   const Softmax& softmax = *call.node->as<Softmax>();
   const bool is_quantized = call.outputs[0].dtype == DType::u8;
-  RowKernel kernel(fused_calls, {softmax.axis}, context);
+  const int64_t team = team_like_cpu(*call.node, context);
+  RowKernel kernel(fused_calls, {softmax.axis}, context, team);
+  kernel.source.define("FOLLOWS_CPU", team > 0);
   add_tensor(kernel.source, "output", call.outputs[0], kernel.walk);
   kernel.add_quantization(is_quantized);
   kernel.source.define("IS_LOGARITHM", softmax.logarithm);
