@@ -24,7 +24,8 @@ struct EmulatedFloat32 : Float32 {
 
 void multiply_float32(const MatrixBlock& block) {
   using Reproducible = std::conditional_t<V::kHasFma, Float32, EmulatedFloat32>;
-  (block.finish.reproducible ? multiply_floats<Reproducible> : multiply_floats<Float32>)(block);
+  if (block.finish.reproducible) return multiply_floats<Reproducible>(block);
+  multiply_floats<Float32>(block);
 }
 
 }  // namespace

@@ -148,11 +148,12 @@ struct Math {
   /// The normal distribution's tail is 2 to the power of a minimax fit, to an absolute error of
   /// 2e-8 in the result. That is less than 1 + erf leaves of it.
   DWELL_INLINE static V::F gelu(V::F x) {
-    V::F tail =
+    const V::F power =
         exp2(polynomial(abs(x), -1.F, -1.15110698F, -0.459189024F, -0.0525623451F, 0.00716727901F,
                         -0.000221173552F, -0.000149778683F, 3.1458196e-05F, -2.15602885e-06F));
     // The other targets give no subnormal power.
-    if constexpr (kReproducible && V::kLanes == 16) tail = tail < 0x1p-126F ? V::F{} : tail;
+    const V::I vanishes = kReproducible && V::kLanes == 16 ? power < 0x1p-126F : V::I{};
+    const V::F tail = vanishes ? V::F{} : power;
     return x * (x < 0 ? tail : 1.F - tail);
   }
 };
