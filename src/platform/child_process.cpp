@@ -1,7 +1,9 @@
 #include "platform/child_process.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +22,14 @@ struct Reply {
   size_t size;
   std::array<char, size_t{1} << 20> characters;
 };
+
+/// `fork` would run every library's handlers, and OpenBLAS's hangs if a product is under way.
+/// `_Fork` came with glibc 2.34. The bare system call leaves the parent's ID in the thread's
+/// record.
+pid_t fork_without_handlers() {
+  if (void* const fork = dlsym(RTLD_DEFAULT, "_Fork")) return reinterpret_cast<pid_t (*)()>(fork)();
+  return static_cast<pid_t>(syscall(SYS_clone, SIGCHLD, nullptr, nullptr, nullptr, nullptr));
+}
 
 /// Whatever the parent has done to the signal.
 void end_process_after(std::chrono::seconds limit) {
@@ -51,8 +61,7 @@ std::optional<std::string> call_in_child(const std::function<std::string()>& tas
   if (pages == MAP_FAILED) return std::nullopt;
   const std::shared_ptr<Reply> reply(static_cast<Reply*>(pages),
                                      [](Reply* done) { munmap(done, sizeof(Reply)); });
-  // `fork` would run every library's handlers, and OpenBLAS's hangs if a product is under way.
-  const pid_t child = _Fork();
+  const pid_t child = fork_without_handlers();
   if (child < 0) return std::nullopt;
   if (child == 0) {
     end_process_after(limit);
