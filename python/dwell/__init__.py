@@ -1,4 +1,4 @@
-"""A fast inference engine for efficient vision networks in ONNX, TFLite and OpenVINO files.
+"""A fast inference engine for vision models in ONNX, TFLite and OpenVINO files.
 
 import dwell
 
