@@ -2,6 +2,8 @@
 #
 #   make demo [MODEL=FILE] [IMAGE=FILE] [ARGS="--labels FILE ..."]
 #   make test                 every test and linter
+#   make wheels [ARGS=x86_64] the manylinux wheels and the source archive, into dist/
+#   make test-wheels          install those and two source builds as users would, and run them
 #   make bench [ARGS=...]     race the peers, and update the performance page
 #   make bench-timm [ARGS=...] race them on 30 architectures that are not in the suite
 #   make bench-frames [ARGS=...] race Ultralytics from 1080p frames to boxes
@@ -13,7 +15,7 @@
 #   make damage [ARGS=...]    run cut-off and altered copies of the corpus's models
 #   make random-graphs        compare the devices and ONNX Runtime on 20,000 random graphs
 #   make sweep [ARGS=PATTERN] export torchvision and Ultralytics, and check each file
-#   make test-arm             the kernel and pass tests on emulated Arm processors
+#   make test-arm             build all for Arm, and run tests and models on emulated processors
 #   make test-opencl [ARGS=all] GPU tests under Oclgrind, and on a PoCL with sub-groups
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
@@ -30,14 +32,14 @@ GPUS ?= cuda opencl
 SWEEP ?= build/sweep
 BIN := $(abspath $(VENV))/bin
 
-BUILD_PACKAGES := ccache cmake fonts-dejavu-core g++ libcli11-dev libflatbuffers-dev \
-	flatbuffers-compiler libjpeg-dev libminizip-dev libpng-dev libprotozero-dev libpugixml-dev \
-	libstb-dev libtiff-dev libwebp-dev libyaml-dev ninja-build nlohmann-json3-dev opencl-headers \
-	pkgconf python3-dev python3-venv
-TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 libgmock-dev \
-	libgtest-dev ocl-icd-libopencl1 oclgrind pocl-opencl-icd rustc
+LIBRARIES := libcli11-dev libjpeg-dev libminizip-dev libpng-dev libprotozero-dev libpugixml-dev \
+	libstb-dev libtiff-dev libwebp-dev libyaml-dev nlohmann-json3-dev opencl-headers python3-dev
+BUILD_PACKAGES := $(LIBRARIES) ccache cmake flatbuffers-compiler fonts-dejavu-core g++ \
+	libflatbuffers-dev ninja-build pkgconf python3-venv
+TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 ffmpeg libgmock-dev \
+	ocl-icd-libopencl1 oclgrind pocl-opencl-icd rustc
 FUZZ_PACKAGES := libclang-rt-22-dev llvm-22
-ARM_PACKAGES := g++-aarch64-linux-gnu googletest llvm-19 qemu-user
+ARM_PACKAGES := g++-aarch64-linux-gnu llvm-19 qemu-user
 
 CPP_SOURCES = $(shell find c cli examples include python src tests -name '*.cpp' -o -name '*.[ch]')
 WITH_PYTHON := -DDWELL_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
@@ -55,13 +57,14 @@ FIXED_ADDRESSES = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 # Through the compiler cache, the sanitized builds and the check of `pip install` reuse the dev
 # build's objects.
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+export CMAKE_C_COMPILER_LAUNCHER := ccache
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu test-opencl demo bench bench-timm bench-gpu dev unit-tests asan-tests \
 	tsan-tests fuzz damage random-graphs sweep plain-build python-tests wheel-test lint tidy format clean \
-	test-compat test-decoders bench-frames bench-quantize soak fuzz-packages build-packages test-packages arm-packages
+	wheels test-wheels test-compat test-decoders bench-frames bench-quantize soak fuzz-packages build-packages test-packages arm-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -73,8 +76,8 @@ test: build-packages
 	  python-tests test-arm test-opencl wheel-test
 
 demo: $(VENV)/demo.installed | build-packages
-	cmake --preset release
-	cmake --build --preset release --target dwell_cli
+	cmake --preset demo
+	cmake --build --preset demo
 	$(BIN)/python scripts/demo.py $(if $(MODEL),--model "$(MODEL)") $(if $(IMAGE),--image "$(IMAGE)") $(ARGS)
 
 bench: $(VENV)/compat-converter.installed | build-packages
@@ -107,14 +110,17 @@ bench-quantize: $(VENV)/quantizers.installed | build-packages
 soak: dev
 	PYTHONPATH=build/dev/python $(BIN)/python -m bench.soak $(ARGS)
 
-# The dev build records the answers that the Arm build must give.
+# The dev build gives the answers that the Arm build must give.
 test-arm: dev | arm-packages
-	cmake --preset arm-tests
-	cmake --build --preset arm-tests
-	PYTHONPATH=build/dev/python $(BIN)/python scripts/record_answers.py build/arm-tests/answers
-	scripts/test-arm.sh $(ARGS)
+	scripts/test-arm.sh $(BIN)/python $(ARGS)
 	$(BIN)/python scripts/arm_loops.py
-	$(BIN)/python scripts/tidy.py --build build/arm-tests src/cpu/kernels/lookup.simd.cpp
+	$(BIN)/python scripts/tidy.py --build build/arm src/cpu/kernels/lookup.simd.cpp
+
+wheels: $(VENV)/wheels.installed
+	scripts/wheels.sh $(BIN) $(ARGS)
+
+test-wheels: wheels dev | arm-packages
+	scripts/test-wheels.sh $(BIN)/python
 
 test-opencl: dev
 	scripts/test-opencl.sh $(BIN)/python $(ARGS)
@@ -225,6 +231,7 @@ test-packages: build-packages
 
 arm-packages: test-packages
 	@scripts/apt-install.sh $(ARM_PACKAGES)
+	@scripts/arm-root.sh $(LIBRARIES) libgmock-dev
 
 fuzz-packages: test-packages
 	@scripts/apt-install.sh $(FUZZ_PACKAGES)

@@ -57,7 +57,7 @@ function(target name)
   else()
     list(TRANSFORM flags PREPEND -m)
   endif()
-  if(architecture IN_LIST row_ARCH)
+  if(architecture IN_LIST row_ARCH AND NOT name IN_LIST DWELL_OMIT_TARGETS)
     set_property(GLOBAL APPEND PROPERTY DWELL_TARGETS ${name})
     set_property(GLOBAL PROPERTY DWELL_KINDS_${name} ${row_KINDS})
     set_property(GLOBAL PROPERTY DWELL_FLAGS_${name} ${flags} -DDWELL_TARGET=${name}

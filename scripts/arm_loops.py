@@ -102,8 +102,8 @@ def check(loop: Loop, objects: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=ROOT / "build" / "arm-tests")
-    objects = parser.parse_args().build / "tests" / "arm" / "cpu" / "CMakeFiles"
+    parser.add_argument("--build", type=Path, default=ROOT / "build" / "arm")
+    objects = parser.parse_args().build / "src" / "cpu" / "CMakeFiles"
     failures = [check(loop, objects) for loop in LOOPS].count(False)
     return 1 if failures else 0
 

@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import dwell
 PREFIX = Path(sys.prefix).resolve()
 PROGRAM = PREFIX / "bin/dwell"
 PACKAGE = Path(dwell.__file__).resolve().parent
+EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 # What a manylinux wheel may expect of the system.
 SYSTEM_LIBRARY = r"lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|z)\.so\..*"
 
@@ -28,11 +30,11 @@ def check_contents() -> None:
     assert PACKAGE.is_relative_to(PREFIX)
     assert (PACKAGE / "py.typed").is_file()
     assert (PACKAGE / "_core.pyi").is_file()
-    for binary in (PROGRAM, dwell._core.__file__):
+    for binary in (PACKAGE / "bin/dwell", PACKAGE / "lib/libdwell_c.so.1", dwell._core.__file__):
         libraries = re.findall(r"(\S+) => (\S+)", output_of("ldd", binary))
-        assert libraries
+        assert any(name.startswith("libdwell.so") for name, _ in libraries), "one engine for all"
         for name, path in libraries:
-            is_carried = Path(path).resolve().is_relative_to(PREFIX)
+            is_carried = Path(path).resolve().is_relative_to(PACKAGE)
             assert is_carried or re.fullmatch(SYSTEM_LIBRARY, name), f"{binary} needs {path}"
             assert not name.startswith("libjbig"), "it is under the GPL"
 
@@ -41,10 +43,30 @@ def check_licenses() -> None:
     package = importlib.metadata.distribution("dwell-nn")
     assert package.metadata["License-Expression"] == "Apache-2.0"
     assert "Apache License" in (package.read_text("licenses/LICENSE") or "")
-    libraries = re.findall(r"^  ([\w-]+)", (PACKAGE / "NOTICE").read_text(), re.MULTILINE)
+    notice = package.read_text("licenses/NOTICE") or ""
+    libraries = re.findall(r"^  ([\w-]+)(?!.*Apache)", notice, re.MULTILINE)
     assert libraries
-    for name in (*libraries, "Apache-2.0"):
-        assert "copyright" in (PACKAGE / "licenses" / name).read_text().lower(), name
+    for name in libraries:
+        text = package.read_text(f"licenses/licenses/{name}") or ""
+        assert "permi" in text.lower(), name
+
+
+def check_examples() -> None:
+    """Builds one against the wheel's CMake package and one through its pkg-config file."""
+    with tempfile.TemporaryDirectory() as build:
+        output_of("cmake", "-S", EXAMPLES / "cpp", "-B", build, f"-DCMAKE_PREFIX_PATH={PACKAGE}")
+        output_of("cmake", "--build", build)
+        package = PACKAGE / "lib/pkgconfig/dwell-c.pc"
+        flags = shlex.split(output_of("pkg-config", "--cflags", "--libs", package))
+        flags += [f"-Wl,-rpath,{PACKAGE}/lib", "-o", f"{build}/find_objects"]
+        output_of("cc", EXAMPLES / "c/main.c", *flags)
+        # The library's exception must reach the program's handler, whichever C++ library each has.
+        for command in (
+            ["./best_class", "absent.onnx"],
+            ["./find_objects", "absent.onnx", "2", "2"],
+        ):
+            result = subprocess.run(command, cwd=build, capture_output=True, text=True)
+            assert result.returncode == 1 and "absent.onnx" in result.stderr, result
 
 
 def check_photographs(corpus: Path) -> None:
@@ -71,12 +93,13 @@ def check_launcher() -> None:
 def main(corpus: Path) -> None:
     check_contents()
     check_licenses()
+    check_examples()
     check_launcher()
     if corpus.is_dir():
         check_photographs(corpus)
     else:
         print(f"SKIPPED the photographs: no corpus at {corpus}, set DWELL_CORPUS")
-    print(f"Dwell works in {PREFIX.name}")
+    print(f"Dwell works in {PREFIX.name}, under Python {sys.version.split()[0]}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs a pretrained network on a photograph with the release build's `dwell` program.
+"""Runs a pretrained network on a photograph with the demo build's `dwell` program.
 
 The default network is Google's selfie segmenter (Apache-2.0), a MobileNetV3 that classifies each
 pixel as person or background. It comes from Google's own mediapipe package. The default photograph
@@ -20,8 +20,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
-DWELL = BUILD / "release" / "cli" / "dwell"
-FOLDER = BUILD / "demo"
+DWELL = BUILD / "demo" / "cli" / "dwell"
+FOLDER = BUILD / "demo" / "files"
 
 MODEL = ("mediapipe==0.10.21", "mediapipe/modules/selfie_segmentation/selfie_segmentation.tflite")
 PHOTO = ("scikit-image==0.25.2", "skimage/data/astronaut.png")

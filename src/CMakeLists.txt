@@ -1,8 +1,6 @@
-# A folder with a CMakeLists.txt is a layer. It includes only from the layers before it.
+# Each layer includes only from those before it.
 foreach(layer base platform graph ops formats passes plan cpu gpu runtime inspect vision quantize)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-  endif()
+  add_subdirectory(${layer})
 endforeach()
 
 add_library(dwell_layers INTERFACE)

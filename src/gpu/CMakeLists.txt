@@ -1,6 +1,5 @@
-find_path(OPENCL_HEADERS CL/cl.h REQUIRED)
-dwell_layer(gpu dwell_plan)
-target_include_directories(dwell_gpu SYSTEM PRIVATE ${OPENCL_HEADERS} ${CMAKE_CURRENT_BINARY_DIR})
+dwell_layer(gpu dwell_plan library::OpenCL)
+target_include_directories(dwell_gpu SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 # Each file under cl/ becomes a row {name, text} of a table in code/source.cpp.
 file(GLOB templates CONFIGURE_DEPENDS cl/*.cl)

@@ -74,11 +74,13 @@ def test_the_example_builds_against_the_installed_package(build, prefix, tmp_pat
     assert output_of(tmp_path / "best_class", model) == "class 1, score 3\n"
 
 
-def test_the_library_exports_the_public_names_and_no_others(prefix):
+def test_the_library_offers_the_public_names_and_no_others(prefix):
     [library] = prefix.glob("**/libdwell.so")
     symbols = output_of("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
     # Which of Tensor's inline members appear, as weak symbols, depends on the optimizer.
     kept = [line for line in symbols if " W dwell::Tensor::" not in line]
+    # The names of the two versions are listed too, and the private one is for Dwell's own fronts.
+    kept = [line for line in kept if " A " not in line and not line.endswith("@DWELL_PRIVATE")]
     names = {re.match(r"\w+ \w (?:typeinfo.* )?(?:dwell::)?([\w:]+)", line)[1] for line in kept}
     model = "explain inputs load metadata operator outputs profile run run_async"
     assert names == {

@@ -1,0 +1,36 @@
+# libdwell: the one copy of the engine, which the command, the Python module and the C interface
+# all link. The layers and their dependencies stay inside it.
+add_library(dwell_shared SHARED $<TARGET_OBJECTS:dwell_runtime> $<TARGET_OBJECTS:dwell_inspect>
+                                $<TARGET_OBJECTS:dwell_vision> $<TARGET_OBJECTS:dwell_quantize>)
+target_link_libraries(dwell_shared PRIVATE dwell_runtime dwell_vision)
+target_include_directories(dwell_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+                           "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include;${PROJECT_SOURCE_DIR}/src>")
+target_compile_features(dwell_shared INTERFACE cxx_std_20)
+# Before glibc 2.34, the headers' futures need a library of their own.
+target_link_options(dwell_shared INTERFACE -pthread)
+# The pool's threads never end, so their code must stay after a dlclose.
+target_link_options(dwell_shared PRIVATE LINKER:-z,nodelete)
+set_target_properties(dwell_shared PROPERTIES EXPORT_NAME dwell OUTPUT_NAME dwell LINKER_LANGUAGE CXX)
+
+# publish_library(TARGET EXPORTS SOVERSION VERSION) installs a shared library, which exports what
+# the version script EXPORTS lists.
+function(publish_library target exports soversion version)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  # A program's own search path does not serve its libraries' needs, so each looks beside itself.
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} SOVERSION ${soversion}
+                                             INSTALL_RPATH $ORIGIN)
+  if(NOT SKBUILD)
+    set_target_properties(${target} PROPERTIES VERSION ${version})
+    install(TARGETS ${target} EXPORT dwell)
+    return()
+  endif()
+  # A wheel cannot hold links. A line of linker script stands for the one that -lNAME looks for.
+  install(TARGETS ${target} EXPORT dwell LIBRARY NAMELINK_SKIP)
+  set(script ${PROJECT_BINARY_DIR}/linker-scripts/$<TARGET_LINKER_FILE_NAME:${target}>)
+  file(GENERATE OUTPUT ${script} CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:${target}>)\n")
+  install(FILES ${script} TYPE LIB)
+endfunction()
+
+# A minor release may add members to the public structs, so it has a soname of its own.
+publish_library(dwell_shared ${PROJECT_SOURCE_DIR}/cmake/exports.map
+                ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} ${PROJECT_VERSION})
