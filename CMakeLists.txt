@@ -18,7 +18,15 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Without contraction a multiply and an add round the same way on every instruction set.
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
-                    -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+                    -ffp-contract=off -fno-math-errno)
+if(WIN32)
+  # A DLL exports all that is not hidden. A program gets as much stack as on Linux.
+  set(CMAKE_C_VISIBILITY_PRESET hidden)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+  add_link_options(LINKER:--stack,8388608)
+else()
+  add_compile_options(-fno-semantic-interposition)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # At -O3 it sees an overlap in `"text" + string` that is not there.
   add_compile_options(-Wno-restrict -Wno-stringop-overflow)

@@ -16,6 +16,8 @@
 #   make random-graphs        compare the devices and ONNX Runtime on 20,000 random graphs
 #   make sweep [ARGS=PATTERN] export torchvision and Ultralytics, and check each file
 #   make test-arm             build all for Arm, and run tests and models on emulated processors
+#   make windows              cross-build for Windows, into build/windows/installed
+#   make test-windows         run that build's tests and the corpus under Wine
 #   make test-opencl [ARGS=all] GPU tests under Oclgrind, and on a PoCL with sub-groups
 #   make test-gpu [GPUS=...]  the GPU tests on real devices, by default "cuda opencl"
 #   make bench-gpu [ARGS=...] race PyTorch on an NVIDIA GPU
@@ -40,6 +42,8 @@ TEST_PACKAGES := chromium-headless-shell clang-22 clang-format-14 clang-tidy-22 
 	ocl-icd-libopencl1 oclgrind pocl-opencl-icd rustc
 FUZZ_PACKAGES := libclang-rt-22-dev llvm-22
 ARM_PACKAGES := g++-aarch64-linux-gnu llvm-19 qemu-user
+WINDOWS_PACKAGES := clang-22 g++-mingw-w64-x86-64-posix lld-22 llvm-22 nasm
+WINE_PACKAGES := wine wine64
 
 CPP_SOURCES = $(shell find c cli examples include python src tests -name '*.cpp' -o -name '*.[ch]')
 WITH_PYTHON := -DDWELL_BUILD_PYTHON=ON -DPython_EXECUTABLE=$(BIN)/python
@@ -64,7 +68,8 @@ export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell nproc)
 
 .PHONY: test test-arm test-gpu test-opencl demo bench bench-timm bench-gpu dev unit-tests asan-tests \
 	tsan-tests fuzz damage random-graphs sweep plain-build python-tests wheel-test lint tidy format clean \
-	wheels test-wheels test-compat test-decoders bench-frames bench-quantize soak fuzz-packages build-packages test-packages arm-packages
+	wheels test-wheels test-compat test-decoders bench-frames bench-quantize soak fuzz-packages build-packages test-packages arm-packages \
+	windows test-windows windows-packages wine-packages
 
 # Few checks keep every core busy, so two run at a time. clang-tidy yields to the other.
 IN_PAIRS := --no-print-directory --jobs=2 --output-sync=target
@@ -121,6 +126,15 @@ wheels: $(VENV)/wheels.installed
 
 test-wheels: wheels dev | arm-packages
 	scripts/test-wheels.sh $(BIN)/python
+
+windows: | windows-packages
+	cmake --preset windows
+	cmake --build --preset windows
+	cmake --install build/windows
+
+test-windows: dev windows | wine-packages
+	cmake --build --preset windows --target test_cpu test_platform
+	scripts/test-windows.sh $(BIN)/python $(ARGS)
 
 test-opencl: dev
 	scripts/test-opencl.sh $(BIN)/python $(ARGS)
@@ -232,6 +246,12 @@ test-packages: build-packages
 arm-packages: test-packages
 	@scripts/apt-install.sh $(ARM_PACKAGES)
 	@scripts/arm-root.sh $(LIBRARIES) libgmock-dev
+
+windows-packages: build-packages
+	@scripts/apt-install.sh $(WINDOWS_PACKAGES)
+
+wine-packages: test-packages windows-packages
+	@scripts/apt-install.sh $(WINE_PACKAGES)
 
 fuzz-packages: test-packages
 	@scripts/apt-install.sh $(FUZZ_PACKAGES)

@@ -16,7 +16,7 @@ endif()
 add_library(dwell_font OBJECT ${font_source})
 set_target_properties(dwell_font PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+find_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(dwell_cli ${sources})
 set_target_properties(dwell_cli PROPERTIES OUTPUT_NAME dwell)
 target_include_directories(dwell_cli PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})

@@ -3,11 +3,13 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <cstdio>
+#include <sstream>
 
 #include "commands/commands.h"
 #include "data/files.h"
 #include "data/interrupts.h"
 #include "report/terminal.h"
+#include "system/system.h"
 
 namespace dwell::cli {
 namespace {
@@ -30,6 +32,12 @@ void prepare_device(const std::string& name) {
   if (name.starts_with("cuda")) load_packaged_nvrtc();
 }
 
+CLI::Option* add_path(CLI::App* command, const std::string& name, std::filesystem::path& path,
+                      const std::string& purpose) {
+  return command->add_option_function<std::string>(
+      name, [&path](const std::string& text) { path = utf8_path(text); }, purpose);
+}
+
 void add_resources(CLI::App* command, ModelArguments& options) {
   command->add_option("--threads", options.load.threads, "Default: DWELL_THREADS, or every core")
       ->check(positive());
@@ -45,7 +53,7 @@ void add_resources(CLI::App* command, ModelArguments& options) {
 CLI::App* add_command(CLI::App& app, const char* name, const char* purpose,
                       ModelArguments& options) {
   CLI::App* command = app.add_subcommand(name, purpose);
-  command->add_option("MODEL", options.path, "An ONNX, TFLite or OpenVINO .xml file")->required();
+  add_path(command, "MODEL", options.path, "An ONNX, TFLite or OpenVINO .xml file")->required();
   command->add_option("--device", options.load.device, "A name from `dwell devices`")
       ->each(prepare_device)
       ->capture_default_str();
@@ -122,15 +130,15 @@ CLI::App* add_run(CLI::App& app, RunArguments& options) {
   command->add_flag("-r,--recursive", options.is_recursive, "Also read the folders within folders");
   command->add_option("--input", options.fixed_inputs, "NAME=FILE feeds that input in every run")
       ->allow_extra_args(false);
-  command->add_option("--labels", options.labels, "A file with one class name per line");
+  add_path(command, "--labels", options.labels, "A file with one class name per line");
   add_pixels(command, options.task);
   add_decoding(command, options.task);
   command->add_option("--matrix", options.matrix, "The video's colour matrix. Default: bt601")
       ->check(CLI::IsMember({"bt601", "bt709", "bt2020"}));
   command->add_option("--range", options.range, "The video's range, in place of its header's")
       ->check(CLI::IsMember({"limited", "full"}));
-  command->add_option("--out", options.out, "A folder that receives each output as .npy");
-  command->add_option("--draw", options.draw, "A folder that receives each photo, marked up");
+  add_path(command, "--out", options.out, "A folder that receives each output as .npy");
+  add_path(command, "--draw", options.draw, "A folder that receives each photo, marked up");
   return command;
 }
 
@@ -144,9 +152,9 @@ CLI::App* add_bench(CLI::App& app, BenchArguments& options) {
 CLI::App* add_explain(CLI::App& app, ExplainArguments& options) {
   CLI::App* command = add_command(app, "explain", "Show how a model will run", options.model);
   add_shapes(command, options.shapes);
-  command->add_option("--dump-passes", options.model.load.dump_passes,
-                      "A folder that receives the graph after each pass");
-  command->add_option("--html", options.html, "A file that receives the timed plan as a web page");
+  add_path(command, "--dump-passes", options.model.load.dump_passes,
+           "A folder that receives the graph after each pass");
+  add_path(command, "--html", options.html, "A file that receives the timed plan as a web page");
   return command;
 }
 
@@ -163,12 +171,12 @@ CLI::App* add_compare(CLI::App& app, CompareArguments& options) {
 
 CLI::App* add_quantize(CLI::App& app, QuantizeArguments& options) {
   CLI::App* command = app.add_subcommand("quantize", "Turn a float model into one in 8 bits");
-  command->add_option("MODEL", options.model.path, "A float ONNX file")->required();
+  add_path(command, "MODEL", options.model.path, "A float ONNX file")->required();
   command
       ->add_option("INPUT", options.inputs,
                    kInputKinds + " files like the model's real inputs, or folders of them")
       ->required();
-  command->add_option("--out", options.out, "The ONNX file to write")->required();
+  add_path(command, "--out", options.out, "The ONNX file to write")->required();
   command->add_flag("-r,--recursive", options.is_recursive, "Also read the folders within folders");
   add_pixels(command, options.pixels);
   command
@@ -183,10 +191,12 @@ CLI::App* add_quantize(CLI::App& app, QuantizeArguments& options) {
   return command;
 }
 
-int dispatch(int argc, char** argv) {
+int dispatch(const std::vector<std::string>& arguments) {
   CLI::App app("Runs efficient vision networks from ONNX, TFLite and OpenVINO files.", "dwell");
   app.set_version_flag("--version", "dwell " DWELL_VERSION);
   app.require_subcommand(1);
+  // On Windows too, a path may start with a slash.
+  app.allow_windows_style_options(false);
   // The message may quote the name of a file.
   app.failure_message([](const CLI::App* /*command*/, const CLI::Error& error) {
     return printable(error.what()) + "\nRun with --help for more information.\n";
@@ -204,9 +214,12 @@ int dispatch(int argc, char** argv) {
   const CLI::App* devices_command =
       app.add_subcommand("devices", "List the devices that can start");
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kBadUsage;
+    std::ostringstream message;
+    const bool is_help = app.exit(error, message, message) == 0;
+    write_text(is_help ? stdout : stderr, message.str());
+    return is_help ? 0 : kBadUsage;
   }
 
   if (run_command->parsed() && !run(run_options)) return kFailure;
@@ -225,7 +238,7 @@ int main(int argc, char** argv) {
   using namespace dwell::cli;
   try {
     watch_for_interrupts();
-    return dispatch(argc, argv);
+    return dispatch(start_program(argc, argv));
   } catch (const UsageError& error) {
     complain(error.what());
     return kBadUsage;

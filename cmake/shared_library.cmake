@@ -8,14 +8,20 @@ target_include_directories(dwell_shared INTERFACE $<INSTALL_INTERFACE:${CMAKE_IN
 target_compile_features(dwell_shared INTERFACE cxx_std_20)
 # Before glibc 2.34, the headers' futures need a library of their own.
 target_link_options(dwell_shared INTERFACE -pthread)
-# The pool's threads never end, so their code must stay after a dlclose.
-target_link_options(dwell_shared PRIVATE LINKER:-z,nodelete)
+if(WIN32)
+  install(PROGRAMS ${DWELL_RUNTIME_LIBRARIES} TYPE BIN)
+else()
+  # The pool's threads never end, so their code must stay after a dlclose.
+  target_link_options(dwell_shared PRIVATE LINKER:-z,nodelete)
+endif()
 set_target_properties(dwell_shared PROPERTIES EXPORT_NAME dwell OUTPUT_NAME dwell LINKER_LANGUAGE CXX)
 
 # publish_library(TARGET EXPORTS SOVERSION VERSION) installs a shared library, which exports what
-# the version script EXPORTS lists.
+# the version script EXPORTS lists. Windows has no such scripts.
 function(publish_library target exports soversion version)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  if(NOT WIN32)
+    target_link_options(${target} PRIVATE LINKER:--version-script=${exports})
+  endif()
   # A program's own search path does not serve its libraries' needs, so each looks beside itself.
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${exports} SOVERSION ${soversion}
                                              INSTALL_RPATH $ORIGIN)

@@ -1,4 +1,4 @@
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+find_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
 add_library(dwell_test_support STATIC ${support_sources})
 target_include_directories(dwell_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(dwell_test_support PUBLIC dwell_ops library::gmock)

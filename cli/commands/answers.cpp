@@ -10,6 +10,7 @@
 #include "inspect/real_values.h"
 #include "report/draw.h"
 #include "report/terminal.h"
+#include "system/system.h"
 
 namespace dwell::cli {
 namespace {
@@ -50,7 +51,7 @@ Answers::Answers(const RunArguments& options, const Model& model, const vision::
 void Answers::protect(const fs::path& input) {
   if (options_.out.empty() && options_.draw.empty()) return;
   std::error_code missing;
-  inputs_.insert(fs::canonical(input, missing).string());
+  inputs_.insert(real_path(input, missing).string());
 }
 
 Result Answers::interpret(Outcome outcome) {
@@ -77,12 +78,13 @@ Result Answers::interpret(Outcome outcome) {
           (result.note.empty() ? "" : "\n" + result.note));
     }
     draw(*outcome.photo, result.answer);
-    result.picture = options_.draw / (stem + ".drawn.png");
+    result.picture = options_.draw / utf8_path(stem + ".drawn.png");
     save(result.picture, encode_png(*outcome.photo));
   }
   // Outputs go by number, because a name from the model could lead out of the folder.
   for (size_t index = 0; index < outputs.size() && !options_.out.empty(); ++index) {
-    result.outputs[index].file = options_.out / (stem + "." + std::to_string(index) + ".npy");
+    result.outputs[index].file =
+        options_.out / utf8_path(stem + "." + std::to_string(index) + ".npy");
     save(result.outputs[index].file, encode_npy(outputs[index]));
   }
   return result;
@@ -113,7 +115,7 @@ Answer Answers::decode(const Outcome& outcome, std::string& note) {
 
 void Answers::save(const fs::path& path, std::string_view bytes) const {
   std::error_code missing;
-  if (const fs::path real = fs::canonical(path, missing); !missing && inputs_.contains(real)) {
+  if (const fs::path real = real_path(path, missing); !missing && inputs_.contains(real.string())) {
     throw InputError(path.string() + " is an input, and would be overwritten");
   }
   replace_file(path, bytes);
@@ -123,7 +125,7 @@ std::string Answers::stem_for(const Outcome& outcome) {
   if (outcome.frame.value_or(0) == 0) {
     const std::string name = outcome.input == "-" ? "frame" : outcome.input.stem().string();
     stem_ = name;
-    for (int copy = 2; !stems_.insert(stem_).second; ++copy)
+    for (int copy = 2; !stems_.insert(comparable_name(stem_)).second; ++copy)
       stem_ = name + "-" + std::to_string(copy);
   }
   if (!outcome.frame) return stem_;

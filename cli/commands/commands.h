@@ -86,7 +86,5 @@ void explain(const ExplainArguments& options);
 bool compare(const CompareArguments& options);
 void quantize(const QuantizeArguments& options);
 void list_devices();
-/// Makes the NVRTCs of `dwell-nn[cuda]` known to the process, if they lie beside the command.
-void load_packaged_nvrtc();
 
 }  // namespace dwell::cli

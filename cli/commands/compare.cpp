@@ -28,9 +28,10 @@ std::vector<Tensor> read_inputs(const CompareArguments& options, const Model& mo
   const vision::Recipe recipe(model, options.pixels);
   const InputReader reader(model, recipe);
   std::vector<Tensor> tensors;
-  for (const std::string& path : options.inputs) {
+  for (const std::string& argument : options.inputs) {
+    const fs::path path = utf8_path(argument);
     Input input = naming(path, [&] { return reader.read(path, tensors.size()); });
-    if (!input.note.empty()) complain(path + ": note: " + input.note);
+    if (!input.note.empty()) complain(argument + ": note: " + input.note);
     tensors.push_back(std::move(input.tensor));
   }
   return tensors;
@@ -64,7 +65,7 @@ Readings read_folder(const fs::path& folder, const Tracer& tracer,
   Readings readings;
   for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
     if (file.extension() != ".npy" || fs::is_other(file)) continue;
-    const std::string name = file.lexically_relative(folder).replace_extension();
+    const std::string name = file.lexically_relative(folder).replace_extension().generic_string();
     const FileTensor* tensor = find_tensor(tracer.tensors(), name);
     if (tensor == nullptr) {
       unused.push_back(name);
@@ -117,16 +118,17 @@ bool compare(const CompareArguments& options) {
   const std::string family = options.against.substr(0, options.against.find(':'));
   const bool is_device =
       family == "cpu" || family == "reference" || family == "opencl" || family == "cuda";
-  if (!is_device && !fs::is_directory(options.against)) {
+  const fs::path folder = utf8_path(options.against);
+  if (!is_device && !fs::is_directory(folder)) {
     throw InputError("--against: '" + options.against + "' is neither a device nor a folder");
   }
-  if (is_device && fs::is_directory(options.against)) {
+  if (is_device && fs::is_directory(folder)) {
     complain("note: comparing against the device; the folder is ./" + options.against);
   }
   const LoadOptions other{
       .device = options.against, .threads = load.threads, .memory_limit = load.memory_limit};
   Readings theirs = is_device ? tracer.as_run(load_keeping_files(files_of(model), other))
-                              : read_folder(options.against, tracer, comparison.skipped);
+                              : read_folder(folder, tracer, comparison.skipped);
   Readings ours = tracer.as_run(model);
 
   // What either plan hides, inside a fused step or by a pass, has to be asked for.

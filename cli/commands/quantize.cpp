@@ -24,7 +24,7 @@ class Calibration {
     if (!reader_) start(model);
     while (next_ < sources_.size()) {
       Source& source = sources_[next_++];
-      Sample sample{.name = source.path};
+      Sample sample{.name = source.path.string()};
       try {
         if (source.error.empty()) sample.inputs = read(source.path, model);
       } catch (const vision::BadStatistics&) {
@@ -33,10 +33,10 @@ class Calibration {
         source.error = failure.what();
       }
       progress_->erase();
-      if (!source.error.empty()) complain(source.path + ": skipped: " + source.error);
+      if (!source.error.empty()) complain(source.path.string() + ": skipped: " + source.error);
       progress_->advance();
       if (source.error.empty()) return sample;
-      skipped.push_back({source.path, source.error});
+      skipped.push_back({source.path.string(), source.error});
     }
     return std::nullopt;
   }
@@ -71,14 +71,14 @@ class Calibration {
     for (const Source& source : sources_) {
       if (std::error_code ignored;
           std::filesystem::equivalent(source.path, options_.out, ignored)) {
-        throw InputError(source.path + ": the result must not replace a sample");
+        throw InputError(source.path.string() + ": the result must not replace a sample");
       }
     }
     reader_.emplace(model, recipe_.emplace(model, options_.pixels));
     progress_.emplace(sources_.size(), name_of(Stage::calibrating));
   }
 
-  std::map<std::string, Tensor> read(const std::string& path, const Model& model) const {
+  std::map<std::string, Tensor> read(const std::filesystem::path& path, const Model& model) const {
     if (model.inputs().size() == 1)
       return {{model.inputs()[0].name, reader_->read(path, 0).tensor}};
     std::vector<size_t> indices(model.inputs().size());

@@ -17,10 +17,14 @@ class ReadAhead {
  public:
   ReadAhead(size_t count, size_t lead, int threads, std::function<Item(size_t)> make)
       : count_(count), lead_(lead), make_(std::move(make)) {
-    for (int thread = 0; thread < threads; ++thread) {
-      workers_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    try {
+      for (int thread = 0; thread < threads; ++thread) workers_.emplace_back([this] { work(); });
+    } catch (...) {
+      stop();
+      throw;
     }
   }
+  ~ReadAhead() { stop(); }
 
   /// The next item, or what making it threw. It may not be ready yet.
   std::future<Item> next() {
@@ -33,10 +37,17 @@ class ReadAhead {
   }
 
  private:
-  void work(const std::stop_token& stop) {
-    while (!stop.stop_requested()) {
+  /// Not through a `std::stop_token`, whose callbacks can hang with MinGW's libstdc++ 12.
+  void stop() {
+    const std::scoped_lock lock(mutex_);
+    count_ = started_;
+    changed_.notify_all();
+  }
+
+  void work() {
+    while (true) {
       std::unique_lock lock(mutex_);
-      if (!changed_.wait(lock, stop, [&] { return items_.size() < lead_; })) return;
+      changed_.wait(lock, [&] { return started_ == count_ || items_.size() < lead_; });
       if (started_ == count_) return;
       std::packaged_task<Item(size_t)> task(make_);
       const size_t index = started_++;
@@ -51,7 +62,7 @@ class ReadAhead {
   size_t lead_;
   std::function<Item(size_t)> make_;
   std::mutex mutex_;
-  std::condition_variable_any changed_;
+  std::condition_variable changed_;
   size_t started_ = 0;
   std::deque<std::future<Item>> items_;
   /// Last, so that they stop before the rest is destroyed.

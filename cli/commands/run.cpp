@@ -42,13 +42,16 @@ struct Job {
 
 std::optional<vision::Labels> read_labels(const std::filesystem::path& path) {
   if (path.empty()) return std::nullopt;
-  return naming(path,
-                [&] { return vision::Labels::parse(read_file(path, kMostLabelBytes), path); });
+  return naming(
+      path, [&] { return vision::Labels::parse(read_file(path, kMostLabelBytes), path.string()); });
 }
 
-/// The files of --input, by the names of their inputs.
-std::map<std::string, std::string> fixed_files(const RunArguments& options, const Model& model) {
-  std::map<std::string, std::string> files;
+/// By the names of the inputs that they feed.
+using Files = std::map<std::string, std::filesystem::path>;
+
+/// Those of --input.
+Files fixed_files(const RunArguments& options, const Model& model) {
+  Files files;
   for (const std::string& argument : options.fixed_inputs) {
     const auto found = std::ranges::find_if(model.inputs(), [&](const TensorInfo& input) {
       return argument.starts_with(input.name + "=");
@@ -57,13 +60,13 @@ std::map<std::string, std::string> fixed_files(const RunArguments& options, cons
       throw InputError("--input takes NAME=FILE, and '" + argument +
                        "' names no input of the model");
     }
-    files[found->name] = argument.substr(found->name.size() + 1);
+    files[found->name] = utf8_path(argument.substr(found->name.size() + 1));
   }
   return files;
 }
 
 /// The tensors of --input are read once the recipe is known, so only their names are in it.
-TaskOptions with_inputs(TaskOptions task, const std::map<std::string, std::string>& files) {
+TaskOptions with_inputs(TaskOptions task, const Files& files) {
   for (const auto& file : files) task.inputs[file.first];
   return task;
 }
@@ -129,7 +132,7 @@ class Runner {
         continue;
       }
       const Input input = naming(file->second, [&] { return reader_.read(file->second, index); });
-      if (!input.note.empty()) complain(file->second + ": note: " + input.note);
+      if (!input.note.empty()) complain(file->second.string() + ": note: " + input.note);
       fixed_inputs_[file->first] = input.tensor;
     }
   }
@@ -250,7 +253,7 @@ class Runner {
         rethrow_with_flags(model_, recipe_);
       }
     });
-    if (!error.empty()) report_error(source.path, error, /*as_json=*/true);
+    if (!error.empty()) report_error(source.path.string(), error, /*as_json=*/true);
   }
 
   void note_statistics() {
@@ -261,7 +264,7 @@ class Runner {
 
   void report(const Job& job, const Result& result) {
     if (job.has_photo) note_statistics();
-    const std::string& path = job.sources[0].path;
+    const std::string path = job.sources[0].path.string();
     if (!job.note.empty()) complain(path + ": note: " + job.note);
     if (!result.note.empty()) complain(path + ": note: " + result.note);
     if (!job.error.empty()) return report_error(path, job.error, options_.model.json);
@@ -271,12 +274,12 @@ class Runner {
   void report_error(const std::string& path, const std::string& error, bool as_json) {
     is_all_good_ = false;
     complain((path == "-" ? "standard input" : path) + ": " + error);
-    if (as_json) print_json_error(path, error);
+    if (as_json) print_json_error(utf8_path(path), error);
   }
 
   const RunArguments& options_;
   Model model_;
-  std::map<std::string, std::string> fixed_files_;
+  Files fixed_files_;
   vision::Recipe recipe_;
   InputReader reader_;
   Answers answers_;

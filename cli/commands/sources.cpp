@@ -21,22 +21,21 @@ std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool
                                  const std::vector<std::filesystem::path>& skipped_folders) {
   std::vector<Source> sources;
   for (const std::string& argument : arguments) {
+    const std::filesystem::path path = utf8_path(argument);
     std::string error;
     attempt(error, [&] {
-      if (argument == "-") return sources.push_back({argument});
-      Listing listing = list_inputs(argument, is_recursive, skipped_folders);
+      if (argument == "-") return sources.push_back({path});
+      Listing listing = list_inputs(path, is_recursive, skipped_folders);
       note_skipped(argument, listing);
       if (listing.files.empty()) {
         const bool may_lie_deeper = listing.subfolders > 0 && !is_recursive;
         throw InputError("the folder holds no " + kInputKinds + " file" +
                          (may_lie_deeper ? "; --recursive looks in its subfolders" : ""));
       }
-      for (std::string& file : listing.files) {
-        const bool is_listed = file != argument;
-        sources.push_back({.path = std::move(file), .is_listed = is_listed});
-      }
+      for (const std::string& file : listing.files)
+        sources.push_back({.path = utf8_path(file), .is_listed = file != argument});
     });
-    if (!error.empty()) sources.push_back({argument, error});
+    if (!error.empty()) sources.push_back({path, error});
   }
   return sources;
 }

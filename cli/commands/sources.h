@@ -9,7 +9,7 @@ namespace dwell::cli {
 
 /// A file to read, or an argument that yields none.
 struct Source {
-  std::string path;
+  std::filesystem::path path;
   std::string error;
   /// Whether it was found in a folder, and not named.
   bool is_listed = false;

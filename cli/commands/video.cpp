@@ -20,21 +20,22 @@ Image to_photo(const Frame& frame) {
 
 }  // namespace
 
-void run_video(const std::string& argument, const RunArguments& options,
+void run_video(const std::filesystem::path& path, const RunArguments& options,
                const vision::FrameRunner& runner, Answers& answers) {
-  Y4mReader video(argument, options.matrix.empty() ? "bt601" : options.matrix, options.range);
+  Y4mReader video(path, options.matrix.empty() ? "bt601" : options.matrix, options.range);
   if (options.matrix.empty() && video.has_colour() && video.height() >= kHighDefinition) {
-    complain(argument + ": note: reading colours as bt601, which Y4M implies; most video of this " +
+    complain(path.string() +
+             ": note: reading colours as bt601, which Y4M implies; most video of this " +
              "size needs --matrix bt709");
   }
   for (int64_t number = 0; const std::optional<Frame> frame = video.next(); ++number) {
     const Crop whole(*frame);
     vision::ImageOutputs image = std::move(runner.run(*frame, {&whole, 1}, {}).front());
-    Outcome outcome{argument, number, std::move(image.outputs), std::move(image.framing)};
+    Outcome outcome{path, number, std::move(image.outputs), std::move(image.framing)};
     if (!options.draw.empty()) outcome.photo = to_photo(*frame);
     Result result = answers.interpret(std::move(outcome));
     if (video.frames_per_second() > 0) result.seconds = number / video.frames_per_second();
-    if (!result.note.empty()) complain(argument + ": note: " + result.note);
+    if (!result.note.empty()) complain(path.string() + ": note: " + result.note);
     print_json(result);
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <filesystem>
 
 #include "commands/answers.h"
 #include "vision/task/frame_runner.h"
@@ -9,7 +9,7 @@ namespace dwell::cli {
 
 /// Prints a line of JSON for each frame of a Y4M stream, as soon as it has run. Throws at the first
 /// that fails.
-void run_video(const std::string& argument, const RunArguments& options,
+void run_video(const std::filesystem::path& path, const RunArguments& options,
                const vision::FrameRunner& runner, Answers& answers);
 
 }  // namespace dwell::cli

@@ -9,7 +9,7 @@
 
 #include "data/interrupts.h"
 #include "dwell/error.h"
-#include "inspect/files.h"
+#include "system/system.h"
 
 namespace dwell::cli {
 namespace {
@@ -20,8 +20,6 @@ constexpr auto kInputExtensions =
     std::to_array<std::string_view>({".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".png", ".webp",
                                      ".bmp", ".tif", ".tiff", ".npy", ".npz"});
 
-bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
-
 bool is_input(const fs::directory_entry& entry) {
   // A link that leads nowhere is reported when it is read. A pipe would wait for ever.
   std::error_code ignored;
@@ -30,7 +28,7 @@ bool is_input(const fs::directory_entry& entry) {
 }
 
 bool write_bytes(const fs::path& path, std::string_view bytes) {
-  std::FILE* const file = std::fopen(path.c_str(), "wb");
+  std::FILE* const file = open_stream(path, "wb");
   if (file == nullptr) return false;
   const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
   return std::fclose(file) == 0 && written;
@@ -40,7 +38,7 @@ bool write_bytes(const fs::path& path, std::string_view bytes) {
 
 std::string read_file(const fs::path& path, size_t most_bytes) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"));
+  const std::unique_ptr<std::FILE, decltype(close)> file(open_stream(path, "rb"));
   if (!file) throw InputError(std::strerror(errno));
   // A pipe has no size to ask for, and a device such as /dev/zero has no end.
   if (fs::is_character_file(path)) throw InputError("a device is not a file");
@@ -61,7 +59,7 @@ std::string read_file(const fs::path& path, size_t most_bytes) {
 }
 
 std::string lower_case_suffix(const fs::path& path) {
-  std::string suffix = path.extension();
+  std::string suffix = path.extension().string();
   for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return suffix;
 }
@@ -75,7 +73,11 @@ void replace_file(const fs::path& path, std::string_view bytes) {
 
 void write_file(const fs::path& path, std::string_view bytes) {
   // A pipe or a device must not be replaced, nor a link such as /dev/stdout.
-  if (!fs::is_other(path)) return replace_file(fs::weakly_canonical(path), bytes);
+  if (!fs::is_other(path)) {
+    std::error_code missing;
+    const fs::path real = real_path(path, missing);
+    return replace_file(missing ? path : real, bytes);
+  }
   if (!write_bytes(path, bytes)) {
     throw Error("cannot write " + path.string() + ": " + std::strerror(errno));
   }
@@ -83,7 +85,7 @@ void write_file(const fs::path& path, std::string_view bytes) {
 
 Listing list_inputs(const fs::path& path, bool is_recursive,
                     const std::vector<fs::path>& skipped_folders) {
-  if (!fs::is_directory(path)) return {.files = {path}};
+  if (!fs::is_directory(path)) return {.files = {path.string()}};
   Listing listing;
   for (std::vector<fs::path> folders = {path}; !folders.empty();) {
     const fs::directory_iterator entries(folders.back());
@@ -94,13 +96,12 @@ Listing list_inputs(const fs::path& path, bool is_recursive,
           return fs::equivalent(entry.path(), other, ignored);
         };
         // A link could lead in a circle.
-        const bool enters = is_recursive && !entry.is_symlink(ignored) &&
-                            !is_hidden(entry.path()) &&
+        const bool enters = is_recursive && !is_link(entry.path()) && !is_hidden(entry.path()) &&
                             std::ranges::none_of(skipped_folders, is_this);
         if (enters) folders.push_back(entry.path());
         listing.subfolders += enters ? 0 : 1;
       } else if (is_input(entry)) {
-        listing.files.push_back(entry.path());
+        listing.files.push_back(entry.path().string());
       } else {
         ++listing.other_files;
       }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dwell/error.h"
+#include "inspect/files.h"  // IWYU pragma: export
 
 namespace dwell::cli {
 

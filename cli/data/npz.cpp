@@ -23,7 +23,7 @@ std::map<std::string, Tensor> decode_npz(std::string_view bytes) {
     const std::string& name = file.first;
     if (!name.ends_with(kSuffix)) continue;
     arrays[name.substr(0, name.size() - kSuffix.size())] =
-        naming(printable(name), [&] { return decode_npy(file.second); });
+        naming(utf8_path(printable(name)), [&] { return decode_npy(file.second); });
   }
   if (arrays.empty()) throw InputError("not a .npz file with arrays, or one that is cut off");
   return arrays;

@@ -1,8 +1,5 @@
 #include "data/y4m.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -14,6 +11,7 @@
 #include "data/files.h"
 #include "dwell/error.h"
 #include "inspect/messages.h"
+#include "system/system.h"
 #include "vision/framing.h"
 #include "vision/yuv_forms.h"
 
@@ -48,47 +46,25 @@ std::string form_of(const std::string& colour_space) {
 int leave_open(std::FILE* /*file*/) { return 0; }
 int close_stream(std::FILE* file) { return std::fclose(file); }
 
-/// The first bytes of a file or a pipe, which stay there. A pipe may hold only a few so far.
-std::string peek(int descriptor) {
-  std::string start(kSignature.size(), '\0');
-  ssize_t count = pread(descriptor, start.data(), start.size(), 0);
-  if (std::array<int, 2> copy{}; count < 0 && pipe(copy.data()) == 0) {
-    count = tee(descriptor, copy[1], start.size(), 0);
-    if (count > 0) count = read(copy[0], start.data(), count);
-    for (const int end : copy) close(end);
-  }
-  start.resize(std::max<ssize_t>(count, 0));
-  return start;
-}
-
-bool starts_as_y4m(const std::string& path) {
-  // Closing a named pipe would end its writer, unless this process holds it anyway.
-  const bool is_held =
-      path == "/dev/stdin" || path.starts_with("/dev/fd/") || path.starts_with("/proc/self/fd/");
-  if (std::error_code ignored; !is_held && !std::filesystem::is_regular_file(path, ignored))
-    return false;
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return false;
-  const std::string start = peek(descriptor);
-  close(descriptor);
+bool starts_as_y4m(const std::filesystem::path& path) {
+  const std::string start = peek(path, kSignature.size());
   return !start.empty() && kSignature.starts_with(start);
 }
 
 }  // namespace
 
-bool is_video(const std::string& argument) {
-  return argument == "-" || std::ranges::count(kVideoSuffixes, lower_case_suffix(argument)) > 0 ||
-         starts_as_y4m(argument);
+bool is_video(const std::filesystem::path& path) {
+  return path == "-" || std::ranges::count(kVideoSuffixes, lower_case_suffix(path)) > 0 ||
+         starts_as_y4m(path);
 }
 
-Y4mReader::Y4mReader(const std::string& argument, const std::string& matrix,
+Y4mReader::Y4mReader(const std::filesystem::path& path, const std::string& matrix,
                      const std::string& range)
-    : file_(argument == "-" ? stdin : std::fopen(argument.c_str(), "rb"),
-            argument == "-" ? leave_open : close_stream),
+    : file_(path == "-" ? stdin : open_stream(path, "rb"), path == "-" ? leave_open : close_stream),
       format_{.form = "i420", .matrix = matrix, .range = "limited"} {
   if (!file_) throw InputError(std::strerror(errno));
   const std::string advice = "; write it with `ffmpeg -i VIDEO -f yuv4mpegpipe -`";
-  if (isatty(fileno(file_.get())) != 0) throw InputError("a terminal is no Y4M stream" + advice);
+  if (is_terminal(file_.get())) throw InputError("a terminal is no Y4M stream" + advice);
   const std::optional<std::string> header = read_line(kSignature, "the Y4M header");
   if (!header) throw InputError("the stream is empty" + advice);
   if (header->empty()) throw InputError("not a Y4M stream" + advice);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,13 +15,13 @@ namespace dwell::cli {
 
 /// Whether an argument is "-", for standard input, has a video's suffix, or starts as Y4M does.
 /// It takes nothing out of a pipe.
-bool is_video(const std::string& argument);
+bool is_video(const std::filesystem::path& path);
 
 /// Its errors are `InputError`, and leave naming the stream to the caller.
 class Y4mReader {
  public:
   /// The stream cannot name its matrix. An empty `range` takes the stream's, or else "limited".
-  Y4mReader(const std::string& argument, const std::string& matrix, const std::string& range);
+  Y4mReader(const std::filesystem::path& path, const std::string& matrix, const std::string& range);
 
   /// Nothing at the end. The frame lasts until the next call.
   std::optional<Frame> next();

@@ -1,8 +1,5 @@
 #include "report/terminal.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -13,14 +10,14 @@
 
 #include "data/interrupts.h"
 #include "dwell/error.h"
+#include "system/system.h"
 
 namespace dwell::cli {
 namespace {
 
 size_t terminal_width() {
   constexpr size_t kInAFile = 100;
-  winsize size{};
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : kInAFile;
+  return terminal_columns().value_or(kInAFile);
 }
 
 /// Takes at most `width` bytes off the text: whole words if it can, and whole characters always.
@@ -48,7 +45,7 @@ void print_indented(std::string_view text, size_t indent, size_t limit) {
 
 void print_line(const std::string& line) {
   const Uninterrupted whole(Uninterrupted::line);
-  if (std::puts(line.c_str()) == EOF || std::fflush(stdout) == EOF) {
+  if (!write_text(stdout, line + '\n')) {
     throw Error(std::string("cannot write to standard output: ") + std::strerror(errno));
   }
 }
@@ -59,7 +56,7 @@ void print_paragraph(std::string_view text) {
 
 void complain(const std::string& message) {
   const Uninterrupted whole(Uninterrupted::line);
-  std::fprintf(stderr, "dwell: %s\n", printable_message(message).c_str());
+  write_text(stderr, "dwell: " + printable_message(message) + '\n');
 }
 
 void add_note(std::string& notes, const std::string& note) {

@@ -168,7 +168,7 @@ void print_text(const Result& result) {
     if ((!result.answer.top.empty() || result.answer.boxes) && output.file.empty()) continue;
     outputs.add({"", output.name, std::string(name_of(output.dtype)), shape_text(output.shape),
                  "min " + brief(output.min), "mean " + brief(output.mean),
-                 "max " + brief(output.max), output.file});
+                 "max " + brief(output.max), output.file.string()});
   }
   outputs.print();
   if (!result.picture.empty()) print_line("  drawn in " + printable(result.picture.string()));

@@ -5,6 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#ifdef _WIN32
+#include <fcntl.h>
+#include <io.h>
+#endif
+
 static void check(dwell_status status) {
   if (status == DWELL_OK) return;
   fprintf(stderr, "%s\n", dwell_last_error());
@@ -34,6 +39,10 @@ int main(int argc, char** argv) {
     fputs("usage: find_objects MODEL WIDTH HEIGHT < FRAMES\n", stderr);
     return 2;
   }
+
+#ifdef _WIN32
+  _setmode(_fileno(stdin), _O_BINARY);
+#endif
 
   dwell_model* model;
   dwell_task* task;

@@ -9,6 +9,7 @@
 #include "formats/openvino/reader.h"
 #include "formats/tflite/reader.h"
 #include "graph/tensors.h"
+#include "platform/files.h"
 
 namespace dwell {
 namespace {
@@ -46,12 +47,12 @@ constexpr auto kForeignFiles = std::to_array<Signature>({
 
 ModelFile open_model(const fs::path& path) {
   std::error_code error;
-  const fs::path real_path = fs::canonical(path, error);
+  const fs::path real = real_path(path, error);
   require(!error, "cannot open the file: ", error.message());
-  const auto opened = std::make_shared<const OpenFile>(real_path);
+  const auto opened = std::make_shared<const OpenFile>(real);
   ModelFile file{.bytes = Tensor(DType::u8, {opened->size()}),
-                 .folder = fs::absolute(path).parent_path(),
-                 .real_folder = real_path.parent_path(),
+                 .folder = folder_of(path, error),
+                 .real_folder = real.parent_path(),
                  .name = path.filename()};
   require(opened->read(std::as_writable_bytes(file.bytes.elements<uint8_t>())),
           "cannot read the file");

@@ -4,6 +4,7 @@
 
 #include "base/errors.h"
 #include "graph/tensors.h"
+#include "platform/files.h"
 
 namespace dwell {
 namespace {
@@ -21,12 +22,12 @@ fs::path find_weight_file(const ModelFile& model, const std::string& location) {
   constexpr std::string_view kOutside = "it lies outside the model's folder";
   if (!model.folder) fail("it is a separate file, so load the model from its path");
   require(location.find('\0') == std::string::npos, "its name holds a null byte");
-  const fs::path relative = fs::path(location).lexically_normal();
-  require(lies_in(relative, "."), kOutside);
+  const fs::path relative = utf8_path(location).lexically_normal();
+  require(!relative.has_root_path() && lies_in(relative, "."), kOutside);
   std::error_code error;
-  fs::path path = fs::canonical(*model.folder / relative, error);
+  fs::path path = real_path(*model.folder / relative, error);
   require(!error, "cannot open the file: ", error.message());
-  require(lies_in(path, model.real_folder) || lies_in(path, fs::canonical(*model.folder, error)),
+  require(lies_in(path, model.real_folder) || lies_in(path, real_path(*model.folder, error)),
           kOutside);
   return path;
 }
@@ -49,7 +50,8 @@ bool has_side_file(const ModelFile& model, const std::string& location) {
   constexpr uintmax_t kLargestSideFile = 16 << 20;
   if (model.weight_files.contains(location)) return true;
   std::error_code error;
-  if (!model.folder || fs::file_size(*model.folder / location, error) > kLargestSideFile) {
+  if (!model.folder ||
+      fs::file_size(*model.folder / utf8_path(location), error) > kLargestSideFile) {
     return false;
   }
   try {

@@ -10,3 +10,6 @@ foreach(template ${templates})
   string(APPEND rows "{\"${name}\", R\"cl(${text})cl\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT templates.inc CONTENT "@rows@" @ONLY)
+
+# OpenCL's header asks for MinGW's <intrin.h>, which it can do without, and Clang cannot compile.
+target_compile_definitions(dwell_gpu PRIVATE $<$<PLATFORM_ID:Windows>:__INTRIN_H_>)

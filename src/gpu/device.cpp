@@ -10,7 +10,7 @@
 #include "gpu/kernels/cost.h"
 #include "gpu/kernels/kernel.h"
 #include "gpu/storage.h"
-#include "platform/environment.h"
+#include "platform/process.h"
 
 namespace dwell::gpu {
 namespace {

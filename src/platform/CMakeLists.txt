@@ -1,2 +1,6 @@
-find_package(Threads REQUIRED)
-dwell_layer(platform dwell_base Threads::Threads ${CMAKE_DL_LIBS})
+if(WIN32)
+  dwell_layer(platform dwell_base synchronization)
+else()
+  find_package(Threads REQUIRED)
+  dwell_layer(platform dwell_base Threads::Threads ${CMAKE_DL_LIBS})
+endif()

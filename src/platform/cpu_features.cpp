@@ -2,8 +2,6 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -85,17 +83,6 @@ Names ask_processor() { return {}; }
 bool has_cpu_feature(std::string_view name) {
   // In a virtual machine, each CPUID is a trip to the hypervisor.
   return std::ranges::count(never_destroyed([] { return ask_processor(); }), name) > 0;
-}
-
-bool request_tile_registers() {
-#ifdef __x86_64__
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  return never_destroyed(
-      [] { return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0; });
-#else
-  return false;
-#endif
 }
 
 bool is_amd() {

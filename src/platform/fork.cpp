@@ -1,19 +1,16 @@
 #include "platform/fork.h"
 
-#include <pthread.h>
-#include <unistd.h>
-
 namespace dwell {
 namespace {
 
 // These need neither construction nor destruction, as a model may be a static object too.
-constinit std::mutex list_mutex;
+constinit StaticMutex list_mutex;
 constinit ForkSafeMutex* oldest = nullptr;
 constinit ForkSafeMutex* youngest = nullptr;
 
 // Not on first use, as another thread's `fork` could be past its handlers by then.
-[[maybe_unused]] const int kForkHandlers =
-    pthread_atfork(ForkSafeMutex::lock_all, ForkSafeMutex::unlock_all, ForkSafeMutex::unlock_all);
+[[maybe_unused]] const bool kForkHandlers =
+    on_fork(ForkSafeMutex::lock_all, ForkSafeMutex::unlock_all, ForkSafeMutex::unlock_all);
 
 }  // namespace
 
@@ -39,7 +36,5 @@ void ForkSafeMutex::unlock_all() {
   for (ForkSafeMutex* each = oldest; each != nullptr; each = each->younger_) each->unlock();
   list_mutex.unlock();
 }
-
-int process_id() { return getpid(); }
 
 }  // namespace dwell

@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "platform/threads.h"
+
 namespace dwell {
 
 /// A mutex that `fork` waits for, so that a child never finds it held by a thread that it lacks.
@@ -22,12 +24,12 @@ class ForkSafeMutex {
   static void unlock_all();
 
  private:
-  std::mutex mutex_;
+  StaticMutex mutex_;
   ForkSafeMutex* older_ = nullptr;
   ForkSafeMutex* younger_ = nullptr;
 };
 
-/// Differs in the child of a `fork`.
-int process_id();
+/// Has each `fork` call those that are not null. Says whether it will.
+bool on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 
 }  // namespace dwell

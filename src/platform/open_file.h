@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -17,7 +18,7 @@ class OpenFile {
   OpenFile& operator=(const OpenFile&) = delete;
 
   /// How many the process has.
-  static int count();
+  static int count() { return count_; }
 
   /// When it was opened.
   int64_t size() const { return size_; }
@@ -25,7 +26,13 @@ class OpenFile {
   bool read(std::span<std::byte> bytes) const;
 
  private:
-  int descriptor_;
+  static inline constinit std::atomic<int> count_ = 0;
+
+#ifdef _WIN32
+  void* handle_;
+#else
+  int handle_;
+#endif
   int64_t size_ = 0;
 };
 

@@ -1,24 +1,23 @@
 #pragma once
 
-#include <dlfcn.h>
-
-#include <initializer_list>
+#include <type_traits>
 
 #include "base/errors.h"
 
 namespace dwell {
 
+/// For choosing a library's file.
+#ifdef _WIN32
+inline constexpr bool kIsWindows = true;
+#else
+inline constexpr bool kIsWindows = false;
+#endif
+
 /// A shared library, which stays loaded.
 class Library {
  public:
-  /// Takes the first of `files` that loads.
-  Library(const char* purpose, std::initializer_list<const char*> files) {
-    for (const char* file : files) {
-      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-      if (handle_ != nullptr) return;
-    }
-    fail<DeviceError>("found no ", purpose, " (", dlerror(), ")");
-  }
+  /// Throws `DeviceError` with the system's reason.
+  Library(const char* purpose, const char* file);
 
   template <class Signature>
   Signature* find(const char* name) const {
@@ -29,19 +28,21 @@ class Library {
 
   template <class Signature>
   Signature* find_optional(const char* name) const {
-    return reinterpret_cast<Signature*>(dlsym(handle_, name));
+    return reinterpret_cast<Signature*>(address_of(name));
+  }
+
+  /// Null unless something in the process has loaded `file`.
+  template <class Signature>
+  static Signature* find_if_loaded(const char* file, const char* name) {
+    return reinterpret_cast<Signature*>(address_if_loaded(file, name));
   }
 
  private:
-  void* handle_ = nullptr;
-};
+  void* address_of(const char* name) const;
+  static void* address_if_loaded(const char* file, const char* name);
 
-/// Null unless something in the process has loaded `file`.
-template <class Signature>
-Signature* find_if_loaded(const char* file, const char* name) {
-  void* const handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-  return handle != nullptr ? reinterpret_cast<Signature*>(dlsym(handle, name)) : nullptr;
-}
+  void* handle_;
+};
 
 /// Declares a member that points to the function `name` of the member `library`.
 #define DWELL_IMPORT(name, ...) \

@@ -10,7 +10,7 @@ inline constexpr int kMaxThreads = 256;
 /// tests of large teams on small machines.
 enum class Oversubscription : uint8_t { avoided, allowed };
 
-/// The logical CPUs that the calling thread's affinity mask and the cgroup's quota leave.
+/// The logical CPUs that the calling thread's affinity mask and the process's quota leave.
 int usable_cpus();
 
 /// The least of `usable_cpus` and the physical cores in the mask.

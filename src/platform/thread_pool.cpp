@@ -1,12 +1,9 @@
 #include "platform/thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <csignal>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -16,7 +13,9 @@
 
 #include "platform/affinity.h"
 #include "platform/float_mode.h"
+#include "platform/fork.h"
 #include "platform/load.h"
+#include "platform/threads.h"
 
 namespace dwell {
 namespace {
@@ -84,7 +83,7 @@ class alignas(64) Seat {
   }
 
   void wake() {
-    if (asleep_.load() != 0 && asleep_.exchange(0) != 0) asleep_.notify_one();
+    if (asleep_.load() != 0 && asleep_.exchange(0) != 0) wake_sleeper(asleep_);
   }
 
   template <class Ready>
@@ -92,7 +91,7 @@ class alignas(64) Seat {
     // This and the worker that wakes the caller each store and then load what the other stores.
     // Only sequential consistency makes sure that one of them sees the other.
     asleep_ = 1;
-    if (!is_ready()) asleep_.wait(1);
+    if (!is_ready()) sleep_while(asleep_, 1);
     asleep_ = 0;
   }
 
@@ -114,7 +113,7 @@ struct Worker {
   Clock::time_point given_back;
   /// Which of the callers' masks it has.
   int64_t mask = 0;
-  pthread_t thread = {};
+  ThreadHandle thread = {};
 };
 
 }  // namespace
@@ -252,22 +251,14 @@ class Pool {
     Worker& worker = *std::construct_at(&the_workers[started_]);
     std::construct_at(&the_crews[started_]);
     worker.mask = mask_;
-    // Signals are for the application's own threads. A blocked fault would bypass its handler.
-    sigset_t blocked;
-    sigset_t saved;
-    sigfillset(&blocked);
-    for (const int fault : {SIGBUS, SIGFPE, SIGILL, SIGSEGV}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-    const bool has_started = pthread_create(&worker.thread, nullptr, serve, &worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
-    if (!has_started) return false;
-    pthread_setname_np(worker.thread, "dwell");
-    pthread_detach(worker.thread);
+    const std::optional<ThreadHandle> thread = start_thread(serve, &worker);
+    if (!thread) return false;
+    worker.thread = *thread;
     ++started_;
     return true;
   }
 
-  std::mutex mutex_;
+  StaticMutex mutex_;
   Load load_;
   size_t started_ = 0;
   /// The latest caller's mask, and how often that has changed.
@@ -278,8 +269,8 @@ class Pool {
 constinit Pool the_pool;
 
 /// A child has none of the workers, and none of the runs.
-[[maybe_unused]] const int kResetAfterFork =
-    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&the_pool); });
+[[maybe_unused]] const bool kResetAfterFork =
+    on_fork(nullptr, nullptr, [] { std::construct_at(&the_pool); });
 
 }  // namespace
 

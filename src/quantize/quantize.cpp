@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <iomanip>
 #include <system_error>
 
@@ -37,7 +38,8 @@ constexpr double kLeastSpeedup = 1.05;
 Network float_network(const Model& model, const fs::path& path) {
   ModelFile file = files_of(model);
   // A branch that the reader skips may have its weights in a file that is not among them yet.
-  file.folder = fs::absolute(path).parent_path();
+  std::error_code ignored;
+  file.folder = folder_of(path, ignored);
   if (const std::string format = declaration_of(file).format; format != "onnx") {
     fail<UnsupportedError>("only ONNX can be quantized, and this is ",
                            format == "tflite" ? "TFLite" : "OpenVINO IR",
@@ -57,7 +59,7 @@ Network float_network(const Model& model, const fs::path& path) {
 void check_destination(const fs::path& out, const ModelFile& source) {
   std::error_code ignored;
   std::vector<fs::path> own_files = {source.name};
-  for (const auto& entry : source.weight_files) own_files.emplace_back(entry.first);
+  for (const auto& entry : source.weight_files) own_files.push_back(utf8_path(entry.first));
   for (const fs::path& name : own_files) {
     require<InputError>(!fs::equivalent(*source.folder / name, out, ignored), out.string(),
                         ": the result must not replace the float model");
@@ -65,7 +67,7 @@ void check_destination(const fs::path& out, const ModelFile& source) {
   require<InputError>(
       out.has_filename() && (!fs::exists(out, ignored) || fs::is_regular_file(out, ignored)),
       out.string(), ": the result needs the name of a file");
-  require<InputError>(fs::is_directory(fs::absolute(out).parent_path(), ignored), out.string(),
+  require<InputError>(fs::is_directory(folder_of(out, ignored), ignored), out.string(),
                       ": its folder does not exist");
 }
 

@@ -8,7 +8,7 @@
 #include "gpu/device.h"
 #include "gpu/drivers/survey.h"
 #include "plan/reference_device.h"
-#include "platform/environment.h"
+#include "platform/process.h"
 #include "platform/thread_count.h"
 
 namespace dwell {

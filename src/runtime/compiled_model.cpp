@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "platform/cgroup.h"
 #include "platform/pages.h"
+#include "platform/process.h"
 #include "runtime/preview.h"
 
 namespace dwell {
@@ -19,8 +19,7 @@ constexpr size_t kFileBytesWorthATrim = 4 << 20;
 int64_t memory_limit_of(const LoadOptions& options) {
   require<InputError>(options.memory_limit >= 0, "the memory limit must not be negative, but is ",
                       options.memory_limit);
-  return options.memory_limit > 0 ? options.memory_limit
-                                  : default_memory_limit(cgroup_memory_limit());
+  return options.memory_limit > 0 ? options.memory_limit : default_memory_limit(memory_quota());
 }
 
 /// 0 unless the inputs are a batch that could be cut. An empty array may claim any number of

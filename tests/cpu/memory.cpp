@@ -1,15 +1,12 @@
 #include "cpu/memory.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <numeric>
 #include <vector>
 
-#include "base/errors.h"
 #include "graph/shape.h"
 #include "plan/elements.h"
+#include "support/system.h"
 
 namespace dwell::test {
 namespace {
@@ -30,17 +27,7 @@ Descriptor planar(const Descriptor& tensor) {
 
 }  // namespace
 
-GuardedBytes::GuardedBytes(int64_t size) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t usable = round_up(size, page);
-  const int64_t total = usable + (2 * page);
-  void* start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  require(start != MAP_FAILED, "cannot map ", total, " bytes");
-  pages_.reset(start, [total](void* pages) { munmap(pages, total); });
-  std::byte* first = static_cast<std::byte*>(start) + page;
-  require(usable == 0 || mprotect(first, usable, PROT_READ | PROT_WRITE) == 0, "cannot open ",
-          usable, " bytes");
-  bytes_ = {first + usable - size, static_cast<size_t>(size)};
+GuardedBytes::GuardedBytes(int64_t size) : pages_(map_guarded(size)), bytes_(pages_.get(), size) {
   std::ranges::fill(bytes_, kUntouched);
 }
 

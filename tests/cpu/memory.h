@@ -20,7 +20,7 @@ class GuardedBytes {
   std::span<std::byte> bytes() const { return bytes_; }
 
  private:
-  std::shared_ptr<void> pages_;
+  std::shared_ptr<std::byte> pages_;
   std::span<std::byte> bytes_;
 };
 

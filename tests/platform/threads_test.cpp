@@ -1,11 +1,8 @@
 #include <gtest/gtest.h>
-#include <sched.h>
 
 #include <array>
 #include <atomic>
 #include <bit>
-#include <cstdlib>
-#include <latch>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -14,9 +11,29 @@
 #include "platform/float_mode.h"
 #include "platform/thread_count.h"
 #include "platform/thread_pool.h"
+#include "support/system.h"
 
-namespace dwell {
+namespace dwell::test {
 namespace {
+
+/// Without a futex, as on Windows, libstdc++ 12's `std::latch` can miss its last count.
+class Latch {
+ public:
+  explicit Latch(int count) : count_(count) {}
+
+  void count_down() { --count_; }
+  bool try_wait() const { return count_ == 0; }
+  void wait() const {
+    while (!try_wait()) std::this_thread::yield();
+  }
+  void arrive_and_wait() {
+    count_down();
+    wait();
+  }
+
+ private:
+  std::atomic<int> count_;
+};
 
 /// Whether each task ran once, on a member of the team that was doing nothing else.
 bool runs_each_task_once(Team& team, int threads, int64_t tasks) {
@@ -45,7 +62,7 @@ TEST(Team, RunsEachTaskOnce) {
 }
 
 TEST(Team, RelievesAStragglerFromTheEndOfItsRun) {
-  std::latch others_done(7);
+  Latch others_done(7);
   std::array<std::vector<std::pair<int64_t, bool>>, 2> calls;
   // The caller's first task lasts until the worker has done all the rest.
   Team(2).for_each_in_runs(8, [&](int64_t task, int member, bool follows) {
@@ -61,7 +78,7 @@ TEST(Team, RelievesAStragglerFromTheEndOfItsRun) {
 
 TEST(Team, SharesNoWorkerWithAnother) {
   // All five wait for each other, so each must have a thread to itself.
-  std::latch all_started(5);
+  Latch all_started(5);
   const auto meet = [&](int size) {
     Team(size).for_each(size,
                         [&](int64_t /*task*/, int /*member*/) { all_started.arrive_and_wait(); });
@@ -117,7 +134,7 @@ TEST(FloatMode, PassesFromTheCallerToItsTeam) {
   for (const Subnormals subnormals : {Subnormals::kept, Subnormals::flushed, Subnormals::kept}) {
     const FloatMode mode(subnormals);
     std::atomic<int> flushing = 0;
-    std::latch all_started(3);
+    Latch all_started(3);
     Team(3).for_each(3, [&](int64_t /*task*/, int /*member*/) {
       all_started.arrive_and_wait();
       flushing += takes_subnormals_as_zero() ? 1 : 0;
@@ -128,15 +145,15 @@ TEST(FloatMode, PassesFromTheCallerToItsTeam) {
 
 class ThreadCount : public ::testing::Test {
  protected:
-  void SetUp() override { unsetenv("DWELL_THREADS"); }
-  void TearDown() override { unsetenv("DWELL_THREADS"); }
+  void SetUp() override { set_environment("DWELL_THREADS", ""); }
+  void TearDown() override { set_environment("DWELL_THREADS", ""); }
 };
 
 TEST_F(ThreadCount, FollowsTheEnvironment) {
-  setenv("DWELL_THREADS", "5", 1);
+  set_environment("DWELL_THREADS", "5");
   EXPECT_EQ(default_thread_count(), 5);
   for (const char* setting : {"0", "-2", "two", "3x", "99999999999"}) {
-    setenv("DWELL_THREADS", setting, 1);
+    set_environment("DWELL_THREADS", setting);
     EXPECT_THROW(default_thread_count(), DeviceError) << setting;
   }
 }
@@ -144,13 +161,10 @@ TEST_F(ThreadCount, FollowsTheEnvironment) {
 TEST_F(ThreadCount, FollowsTheAffinityMask) {
   int count = 0;
   std::jthread([&] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    if (sched_setaffinity(0, sizeof one, &one) == 0) count = default_thread_count();
+    if (pin_this_thread()) count = default_thread_count();
   }).join();
   EXPECT_EQ(count, 1);
 }
 
 }  // namespace
-}  // namespace dwell
+}  // namespace dwell::test

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "gpu/drivers/nvrtc.h"
-#include "platform/environment.h"
+#include "platform/process.h"
 #include "vision/task/feeding.h"
 #include "vision/task/gpu_preprocessor.h"
 #include "vision/yuv_forms.h"

@@ -1,14 +1,13 @@
 #include "gpu/code/disk_cache.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <thread>
 #include <vector>
 
 #include "base/errors.h"
 #include "platform/files.h"
-#include "platform/fork.h"
+#include "platform/process.h"
 
 namespace dwell::gpu {
 namespace {
@@ -20,12 +19,10 @@ std::string hash_of(std::string_view bytes) {
 }
 
 std::filesystem::path default_folder() {
-  for (const auto& [variable, below] :
-       {std::pair("DWELL_CACHE_DIR", ""), {"XDG_CACHE_HOME", "dwell"}, {"HOME", ".cache/dwell"}}) {
-    const char* const value = std::getenv(variable);
-    if (value != nullptr && *value != '\0') return std::filesystem::path(value) / below;
-  }
-  return {};
+  if (const std::string chosen = environment("DWELL_CACHE_DIR"); !chosen.empty())
+    return utf8_path(chosen);
+  const std::filesystem::path caches = cache_folder();
+  return caches.empty() ? caches : caches / "dwell";
 }
 
 /// HASH.kernels, or the draft HASH.kernels.PROCESS.THREAD, which a killed process leaves behind.
@@ -60,7 +57,7 @@ std::vector<CachedFile> own_files(const std::filesystem::path& folder) {
   for (std::filesystem::directory_iterator entry(folder, stopped), end; !stopped && entry != end;
        entry.increment(stopped)) {
     std::error_code gone;
-    if (!is_own_file(entry->path().filename().native()) || entry->is_symlink(gone)) continue;
+    if (!is_own_file(entry->path().filename().string()) || entry->is_symlink(gone)) continue;
     const auto last_used = entry->last_write_time(gone);
     const uintmax_t bytes = entry->file_size(gone);
     if (!gone) files.push_back({last_used, bytes, entry->path()});
@@ -94,7 +91,8 @@ void DiskCache::store(const std::string& key, const std::string& value) const {
   std::error_code ignored;
   std::filesystem::create_directories(folder_, ignored);
   const std::filesystem::path path = path_for(key);
-  const std::string draft = text(path.string(), ".", process_id(), ".", std::this_thread::get_id());
+  std::filesystem::path draft = path;
+  draft += text(".", process_id(), ".", std::this_thread::get_id());
   const std::string contents = key + '\0' + value;
   std::ofstream file(draft, std::ios::binary);
   file << hash_of(contents) << '\n' << contents;

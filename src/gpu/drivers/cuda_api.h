@@ -21,7 +21,7 @@ enum class Attribute : int {
   shared_bytes_on_request = 97,
 };
 
-inline constexpr const char* kDriverFile = "libcuda.so.1";
+inline constexpr const char* kDriverFile = kIsWindows ? "nvcuda.dll" : "libcuda.so.1";
 inline constexpr int kComputeModeDefault = 0;
 inline constexpr int kFunctionDynamicSharedBytes = 8;
 inline constexpr unsigned kStreamBlocking = 0;
@@ -67,7 +67,7 @@ struct LaunchConfig {
 };
 
 struct Api {
-  Library library{"NVIDIA driver", {kDriverFile}};
+  Library library{"NVIDIA driver", kDriverFile};
   DWELL_IMPORT(cuInit, int(unsigned));
   DWELL_IMPORT(cuGetErrorString, int(int, const char**));
   DWELL_IMPORT(cuDriverGetVersion, int(int*));

@@ -27,7 +27,7 @@ int driver_version() {
 }  // namespace
 
 bool is_started() {
-  auto* const get_count = find_if_loaded<int(int*)>(kDriverFile, "cuDeviceGetCount");
+  auto* const get_count = Library::find_if_loaded<int(int*)>(kDriverFile, "cuDeviceGetCount");
   int count = 0;
   return get_count != nullptr && get_count(&count) == 0;
 }

@@ -7,7 +7,7 @@
 
 #include "base/errors.h"
 #include "gpu/drivers/family.h"
-#include "platform/fork.h"
+#include "platform/process.h"
 
 namespace dwell::gpu {
 namespace {

@@ -21,11 +21,14 @@ struct CudaVersion {
   std::string name() const { return text(major, ".", minor); }
 };
 
+std::string nvrtc_file(int major) {
+  return kIsWindows ? text("nvrtc64_", major, "0_0.dll") : text("libnvrtc.so.", major);
+}
+
 }  // namespace
 
 struct Nvrtc::Api {
-  explicit Api(int major)
-      : library(text("NVRTC ", major).c_str(), {text("libnvrtc.so.", major).c_str()}) {
+  explicit Api(int major) : library(text("NVRTC ", major).c_str(), nvrtc_file(major).c_str()) {
     check(nvrtcVersion(&version.major, &version.minor));
   }
 
@@ -81,7 +84,8 @@ Nvrtc::Nvrtc(int capability, int driver_version) : capability_(capability) {
   }
   fail<DeviceError>("no NVRTC suits this sm_", capability, " card and its driver for CUDA ",
                     CudaVersion::of_driver(driver_version).name(), ": ", reasons,
-                    "dwell-nn[cuda] provides NVRTC 12 and 13");
+                    kIsWindows ? "put the folder of NVRTC 12 or 13 on PATH"
+                               : "dwell-nn[cuda] provides NVRTC 12 and 13");
 }
 
 void Nvrtc::choose_architecture(int driver_version) {

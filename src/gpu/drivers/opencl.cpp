@@ -12,12 +12,12 @@
 namespace dwell::gpu {
 namespace {
 
-constexpr const char* kLoaderFile = "libOpenCL.so.1";
+constexpr const char* kLoaderFile = kIsWindows ? "OpenCL.dll" : "libOpenCL.so.1";
 
 #define DWELL_IMPORT_CL(name) DWELL_IMPORT(name, decltype(::name))
 
 struct Api {
-  Library library{"OpenCL loader", {kLoaderFile}};
+  Library library{"OpenCL loader", kLoaderFile};
   DWELL_IMPORT_CL(clGetPlatformIDs);
   DWELL_IMPORT_CL(clGetDeviceIDs);
   DWELL_IMPORT_CL(clGetDeviceInfo);
@@ -406,7 +406,8 @@ cl_device_id device_at(int index) {
 
 const Family kOpenCl = {
     .name = "opencl",
-    .is_started = [] { return find_if_loaded<void()>(kLoaderFile, "clGetPlatformIDs") != nullptr; },
+    .is_started =
+        [] { return Library::find_if_loaded<void()>(kLoaderFile, "clGetPlatformIDs") != nullptr; },
     .count = [] { return static_cast<int>(all_devices().size()); },
     .describe = [](int index) { return ask_text(device_at(index), CL_DEVICE_NAME); },
     .open = [](int index) -> std::unique_ptr<Driver> {

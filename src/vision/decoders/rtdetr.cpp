@@ -33,7 +33,7 @@ Decoded decode_rtdetr(const DecodeRequest& request) {
   std::vector<Candidate> candidates;
   for (int64_t row = 0; row < table.rows(); ++row) {
     const auto at = [&](int64_t column) { return table.at(row, column); };
-    const int64_t index = classes > 0 ? table.best_of(row, 4, classes) : std::lround(at(5));
+    const int64_t index = classes > 0 ? table.best_of(row, 4, classes) : std::llround(at(5));
     const float score = at(classes > 0 ? 4 + index : 4);
     if (!is_confident(score, request)) continue;
     candidates.push_back({row, index, score, units.from_centre(table.box(row))});

@@ -10,6 +10,9 @@
 #include <memory>
 #include <random>
 
+#include "platform/posix/system_files.h"
+#include "platform/process.h"
+
 namespace dwell {
 
 std::string read_system_file(const std::string& path) {
@@ -22,6 +25,18 @@ std::string read_system_file(const std::string& path) {
     contents.append(block.data(), size);
   }
   return contents;
+}
+
+std::filesystem::path utf8_path(std::string_view name) { return name; }
+
+std::filesystem::path real_path(const std::filesystem::path& path, std::error_code& error) {
+  return std::filesystem::canonical(path, error);
+}
+
+std::filesystem::path cache_folder() {
+  if (std::string folder = environment("XDG_CACHE_HOME"); !folder.empty()) return folder;
+  const std::filesystem::path home = environment("HOME");
+  return home.empty() ? home : home / ".cache";
 }
 
 std::error_code replace_file(const std::filesystem::path& path, std::string_view contents) {

@@ -1,5 +1,3 @@
-#include "platform/cgroup.h"
-
 #include <gtest/gtest.h>
 
 #include <filesystem>
@@ -7,6 +5,7 @@
 
 #include "base/errors.h"
 #include "base/limits.h"
+#include "platform/posix/system_files.h"
 #include "support/temporary_folder.h"
 
 namespace dwell {

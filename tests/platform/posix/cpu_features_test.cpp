@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <string>
 
-#include "platform/files.h"
+#include "platform/posix/system_files.h"
 
 namespace dwell {
 namespace {

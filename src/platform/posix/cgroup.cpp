@@ -1,13 +1,11 @@
 // /proc/self/cgroup names the process's group in each hierarchy. /proc/self/mountinfo says where a
 // hierarchy is mounted, and from which group down: a container often sees only its own.
-#include "platform/cgroup.h"
-
 #include <algorithm>
 #include <charconv>
 #include <string_view>
 #include <vector>
 
-#include "platform/files.h"
+#include "platform/posix/system_files.h"
 
 namespace dwell {
 namespace {

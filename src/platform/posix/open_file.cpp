@@ -4,44 +4,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <system_error>
 
 #include "base/errors.h"
 
 namespace dwell {
-namespace {
-
-constinit std::atomic<int> open_files = 0;
-
-}  // namespace
 
 // Without O_NONBLOCK, opening a pipe would wait for a writer.
 OpenFile::OpenFile(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
-  if (descriptor_ < 0) fail("cannot open the file: ", std::generic_category().message(errno));
+    : handle_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
+  if (handle_ < 0) fail("cannot open the file: ", std::generic_category().message(errno));
   struct stat status = {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    close(descriptor_);
+  if (fstat(handle_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    close(handle_);
     fail(S_ISDIR(status.st_mode) ? "this is a folder, not a model file"
                                  : "this is not a regular file");
   }
   size_ = status.st_size;
-  ++open_files;
+  ++count_;
 }
 
 OpenFile::~OpenFile() {
-  close(descriptor_);
-  --open_files;
+  close(handle_);
+  --count_;
 }
-
-int OpenFile::count() { return open_files; }
 
 bool OpenFile::read(std::span<std::byte> bytes) const {
   for (size_t done = 0; done < bytes.size();) {
     const ssize_t got =
-        pread(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(done));
+        pread(handle_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(done));
     if (got == 0 || (got < 0 && errno != EINTR)) return false;
     if (got > 0) done += got;
   }
