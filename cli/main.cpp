@@ -91,8 +91,10 @@ void add_pixels(CLI::App* command, TaskOptions& pixels) {
   command->add_option("--std", pixels.std, "Divides the result: S or S,S,S. 1 keeps raw pixels")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_flag("--bgr,!--rgb", pixels.bgr,
-                    "Feed channels as blue, green, red, or the reverse");
+  // Bound to the option itself, an absent flag would count as false and hide the model's own order.
+  command->add_flag_function(
+      "--bgr,!--rgb", [&pixels](int64_t count) { pixels.bgr = count > 0; },
+      "Feed channels as blue, green, red, or the reverse");
   command->callback([&pixels] {
     check_per_channel("--mean", pixels.mean);
     check_per_channel("--std", pixels.std);
@@ -192,7 +194,7 @@ CLI::App* add_quantize(CLI::App& app, QuantizeArguments& options) {
 }
 
 int dispatch(const std::vector<std::string>& arguments) {
-  CLI::App app("Runs efficient vision networks from ONNX, TFLite and OpenVINO files.", "dwell");
+  CLI::App app("Runs vision models from ONNX, TFLite and OpenVINO files.", "dwell");
   app.set_version_flag("--version", "dwell " DWELL_VERSION);
   app.require_subcommand(1);
   // On Windows too, a path may start with a slash.

@@ -286,3 +286,12 @@ def test_memory_does_not_grow_with_the_folder(folder):
 
     # Keeping each photo would take 200 MB, and each tensor 12.
     assert peak_megabytes(1000) < peak_megabytes(50) + 4
+
+
+def test_the_familys_order_of_channels_holds_unless_a_flag_is_given(corpus):
+    run = ("run", corpus / "detectors/yolox_nano.onnx", corpus / "images/astronaut.jpg")
+    unasked, bgr, rgb = (
+        json_lines(*run, "--decoder", "yolox", *flags)[0]["boxes"]
+        for flags in ([], ["--bgr"], ["--rgb"])
+    )
+    assert unasked == bgr != rgb
