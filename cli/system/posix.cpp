@@ -94,7 +94,7 @@ bool is_hidden(const std::filesystem::path& path) {
 
 std::string comparable_name(const std::string& name) { return name; }
 
-// pip puts the command in PREFIX/bin, and NVRTC where the system's loader does not look.
+// pip puts the program in PACKAGES/dwell/bin, and NVRTC where the system's loader does not look.
 void load_packaged_nvrtc() {
   std::error_code ignored;
   // Escaped, as a folder's name may hold a wildcard.
@@ -104,7 +104,7 @@ void load_packaged_nvrtc() {
     if (character != '/') pattern += '\\';
     pattern += character;
   }
-  pattern += "/../lib/python3*/*-packages/nvidia/*/lib/libnvrtc{,-builtins}.so.1[23]*";
+  pattern += "/../../nvidia/*/lib/libnvrtc{,-builtins}.so.1[23]*";
   glob_t found = {};
   glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
   // If one fails and no other will do, the device's error says so.

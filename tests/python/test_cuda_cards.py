@@ -11,7 +11,7 @@ from textwrap import dedent
 
 import pytest
 
-from fronts import PROGRAM
+from fronts import BUILD, PROGRAM
 from onnx_models import floats, network, node
 
 ROOT = Path(__file__).parents[2]
@@ -173,11 +173,13 @@ def test_a_fork_can_use_a_device_that_its_parent_has_listed(machine, device):
 
 
 def test_the_command_finds_the_nvrtc_of_its_environment(machine, tmp_path):
-    packages, command = tmp_path / "lib/python3.12/site-packages", tmp_path / "bin/dwell"
-    packages.mkdir(parents=True)
-    (packages / "nvidia").symlink_to(NVIDIA)
-    command.parent.mkdir()
+    # The build tree's program looks for the library in the folder above its own.
+    command = tmp_path / "packages/dwell/bin/dwell"
+    command.parent.mkdir(parents=True)
+    (tmp_path / "packages/nvidia").symlink_to(NVIDIA)
     shutil.copy(PROGRAM, command)
+    for library in BUILD.glob("libdwell.so.*"):
+        (command.parents[1] / library.name).symlink_to(library)
     # A CUDA 13 toolkit on this machine would not serve this card.
     result = machine.run(command, "explain", "model.onnx", "--device", "cuda", cards="61")
     assert result.returncode == 0, result.stderr
