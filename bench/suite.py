@@ -95,7 +95,7 @@ def _decoded(image: str, cache: Path) -> Path:
     return pixels
 
 
-def _corpus(cache: Path) -> list[Entry]:
+def load_corpus(cache: Path) -> list[Entry]:
     models, detectors = CORPUS / "models", CORPUS / "detectors"
     portrait = _decoded("grace_hopper.jpg", cache)
     entries = [
@@ -163,7 +163,7 @@ def load_suite(cache: Path, patterns: Sequence[str]) -> list[Entry]:
     """Returns the models whose names match a glob pattern, and exports any that are missing."""
     entries = list(_exported(cache))
     if CORPUS.is_dir():
-        entries += _corpus(cache)
+        entries += load_corpus(cache)
     else:
         print(f"No corpus at {CORPUS}: set DWELL_CORPUS to measure its models", file=sys.stderr)
     entries = [entry for entry in entries if any(map(Path(entry.name).match, patterns))]

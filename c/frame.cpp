@@ -19,7 +19,7 @@ struct PackedForm {
 constexpr auto kPackedForms = std::to_array<PackedForm>(
     {{"rgb", 3}, {"bgr", 3, true}, {"rgba", 4}, {"bgra", 4, true}, {"grey", 1}});
 
-const PackedForm& packed_form(const std::string& name) {
+const PackedForm& packed_form(std::string_view name) {
   const auto found = std::ranges::find(kPackedForms, name, &PackedForm::name);
   if (found == kPackedForms.end()) refuse("form", "must be rgb, bgr, rgba, bgra or grey");
   return *found;
