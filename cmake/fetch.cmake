@@ -3,6 +3,7 @@ include(ExternalProject)
 
 set(DWELL_DOWNLOADS ${PROJECT_BINARY_DIR}/downloads CACHE PATH
     "The folder for fetched archives. A build that finds its archives there needs no network")
+set(fetched_prefix ${PROJECT_BINARY_DIR}/fetched)
 
 # Many build machines reach their distribution's mirror and little else.
 if(NOT DEFINED DWELL_DEBIAN_MIRROR)
@@ -68,7 +69,7 @@ endfunction()
 function(fetch name result)
   download(${name} archive)
   string(REGEX MATCH "........$" tag ${archive})
-  set(folder ${PROJECT_BINARY_DIR}/fetched/${name}-${tag})
+  set(folder ${fetched_prefix}/${name}-${tag})
   if(NOT EXISTS ${folder})
     set(scratch ${folder}.part)
     file(REMOVE_RECURSE ${scratch})
@@ -123,10 +124,12 @@ function(build_fetched name)
                       PREFIX fetched CMAKE_ARGS ${options} BUILD_BYPRODUCTS ${library_ARCHIVES}
                       DEPENDS ${library_NEEDS} EXCLUDE_FROM_ALL ON
                       LOG_CONFIGURE ON LOG_BUILD ON LOG_INSTALL ON LOG_OUTPUT_ON_FAILURE ON)
-  add_library(${name} INTERFACE)
-  add_dependencies(${name} build_${name})
-  target_include_directories(${name} SYSTEM INTERFACE ${fetched_prefix}/include)
-  target_link_libraries(${name} INTERFACE ${library_ARCHIVES} ${library_NEEDS})
-  add_library(library::${name} ALIAS ${name})
+  # As the first archive's needs, the rest are sure to follow it on a linker's command line.
+  list(POP_FRONT library_ARCHIVES first)
+  add_library(library::${name} STATIC IMPORTED GLOBAL)
+  set_target_properties(library::${name} PROPERTIES IMPORTED_LOCATION ${first})
+  add_dependencies(library::${name} build_${name})
+  file(MAKE_DIRECTORY ${fetched_prefix}/include)
+  target_include_directories(library::${name} SYSTEM INTERFACE ${fetched_prefix}/include)
+  target_link_libraries(library::${name} INTERFACE ${library_ARCHIVES} ${library_NEEDS})
 endfunction()
-set(fetched_prefix ${PROJECT_BINARY_DIR}/fetched)
