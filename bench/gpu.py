@@ -12,7 +12,7 @@ import onnx
 import torch
 
 import dwell
-from bench.answers import TOLERANCES, Answers
+from bench.answers import Answers
 from bench.gpu_peers import MODES, Entrant, median_milliseconds, replayer, time_peers
 from bench.job import make_job
 from bench.suite import NETWORKS, ROOT, Entry, load_suite
@@ -23,15 +23,10 @@ DEPTHWISE_NETWORKS = NETWORKS[:6]
 # Autotuning takes minutes for each shape of layer, and these have few.
 AUTOTUNED = ("resnet18", "convnextv2_atto", "deit_tiny_patch16_224")
 TOLERANCE = 1e-2
-# Twice the error of plain float16 on two networks, and the CPU races' limit on one whose float
-# activations lie between roundings to 8 bits.
-OWN_TOLERANCES = {
-    "efficientvit_b0": 0.019,
-    "ppocr_v3_det": 0.042,
-    "yolo11n_int8": TOLERANCES["int8"],
-}
+# Twice the error of plain float16 on two networks.
+OWN_TOLERANCES = {"efficientvit_b0": 0.019, "ppocr_v3_det": 0.042}
 # These must give the CPU's bits.
-OWN_TOLERANCES |= {f"{name}_qdq": 0 for name in DEPTHWISE_NETWORKS}
+OWN_TOLERANCES |= {f"{name}_qdq": 0 for name in DEPTHWISE_NETWORKS} | {"yolo11n_int8": 0}
 SPEED_UP = Column("Speed-up", "{:.2f}", min)
 ERROR = Column("Error", "{:.0e}")
 
