@@ -24,4 +24,5 @@ if(NOT EXISTS ${private_library})
   execute_process(COMMAND ${ar} ds ${private_library}.part ${shared} COMMAND_ERROR_IS_FATAL ANY)
   file(RENAME ${private_library}.part ${private_library})
 endif()
-set(CMAKE_CXX_STANDARD_LIBRARIES_INIT "${private_library} -Wl,--exclude-libs,ALL,--gc-sections")
+set(CMAKE_CXX_STANDARD_LIBRARIES_INIT
+    "${private_library} -Wl,--exclude-libs,libstdc++-private.a,--gc-sections")
