@@ -62,7 +62,7 @@ def check_model(name, file, isa):
 def isa_under(ceiling):
     os.environ["DWELL_MAX_ISA"] = ceiling
     try:
-        return dwell.load(CORPUS / "models/vww_96_i8.tflite").explain({})["isa"]
+        return dwell.load(CORPUS / "models/mobilenet_v1_025_128_u8.tflite").explain()["isa"]
     except dwell.DeviceError:
         return None
     finally:
