@@ -8,10 +8,14 @@ import sys
 
 # Importing the package would load NumPy, which takes longer than most runs.
 package = importlib.util.find_spec("dwell")
-if package is None or package.origin is None:
-    sys.exit(f"dwell: {sys.executable} does not find the package; install it again")
+# An editable install has two folders: the sources, and what was built.
+folders = (package and package.submodule_search_locations) or []
+programs = [f"{folder}/bin/dwell" for folder in folders]
+program = next((each for each in programs if os.access(each, os.X_OK)), None)
+if program is None:
+    sys.exit(f"dwell: {sys.executable} does not find the package's program; install it again")
 
 # Python ignores these, and the program would inherit that.
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-os.execv(package.origin.removesuffix("__init__.py") + "bin/dwell", sys.argv)
+os.execv(program, sys.argv)

@@ -24,6 +24,7 @@ DECODED_PER_CYCLE = 4
 @dataclass(frozen=True)
 class Loop:
     name: str
+    # A target, and a file of src/cpu/conv.
     file: str
     # Part of the name of the function that holds it.
     function: str
@@ -34,8 +35,10 @@ class Loop:
 
 
 def pointwise(name: str, file: str, multiply: str) -> list[Loop]:
+    # The 8-bit tiles share an object with Winograd's.
+    kind = "" if multiply == "fmla" else "Int8"
     return [
-        Loop(f"pointwise {name}, {p}x{4 * v}", file, f", {p}, {v}>(", multiply, 0.85)
+        Loop(f"pointwise {name}, {p}x{4 * v}", file, f"{kind}, {p}, {v}>(", multiply, 0.85)
         for p, v in ((5, 4), (6, 3), (6, 2))
     ]
 
@@ -50,13 +53,13 @@ def depthwise(
     ]
 
 
-DOT_DEPTHWISE = "neondot.dir/conv/depthwise_int8.dot"
+DOT_DEPTHWISE = "neondot/depthwise_int8.dot"
 LOOPS = [
-    *pointwise("float", "neon.dir/conv/matrix_f32.simd", "fmla"),
-    *pointwise("8-bit neon", "neon.dir/conv/matrix_int8.dot", "smlal"),
-    *pointwise("8-bit neondot", "neondot.dir/conv/matrix_int8.dot", "sdot"),
-    *depthwise("float", "neon.dir/conv/depthwise_f32.simd", "fmla", (0.6, 0.6)),
-    *depthwise("8-bit neon", "neon.dir/conv/depthwise_int8.dot", "smlal", (0.6, 0.6)),
+    *pointwise("float", "neon/matrix_f32.simd", "fmla"),
+    *pointwise("8-bit neon", "neon/matrix_int8.dot", "smlal"),
+    *pointwise("8-bit neondot", "neondot/matrix_int8.dot", "sdot"),
+    *depthwise("float", "neon/depthwise_f32.simd", "fmla", (0.6, 0.6)),
+    *depthwise("8-bit neon", "neon/depthwise_int8.dot", "smlal", (0.6, 0.6)),
     # These fall short of 60%: docs/arm.md says why. Their floors only keep them from falling.
     *depthwise("8-bit neondot", DOT_DEPTHWISE, "sdot", (0.28, 0.21), useful=3 / 4),
     *depthwise("8-bit neondot, wide", DOT_DEPTHWISE, "udot", (0.2, 0.18), useful=3 / 4),
@@ -79,8 +82,17 @@ def modelled_cycles(code: list[Instruction]) -> float:
 functions_of = cache(read_functions)
 
 
+def object_of(loop: Loop, objects: Path) -> Path:
+    """That of the group in which the loop's file is compiled."""
+    target, name = loop.file.split("/")
+    groups = (objects / f"dwell_cpu_{target}.dir" / "Unity").glob("*.cxx")
+    holders = (group for group in groups if f"/conv/{name}.cpp" in group.read_text())
+    # An earlier grouping may have left its files.
+    return max(holders, key=lambda group: group.stat().st_mtime).with_suffix(".cxx.o")
+
+
 def check(loop: Loop, objects: Path) -> bool:
-    functions = functions_of(objects / f"dwell_cpu_{loop.file}.cpp.o")
+    functions = functions_of(object_of(loop, objects))
     (function,) = (code for name, code in functions.items() if loop.function in name)
     # The widest tile, without the calls that load a part of a vector.
     code = max(

@@ -31,6 +31,8 @@ def check_contents() -> None:
     assert (PACKAGE / "py.typed").is_file()
     assert (PACKAGE / "_core.pyi").is_file()
     for binary in (PACKAGE / "bin/dwell", PACKAGE / "lib/libdwell_c.so.1", dwell._core.__file__):
+        [folders] = re.findall(r"R\w*PATH.*\[(.*)\]", output_of("readelf", "--dynamic", binary))
+        assert all(each.startswith("$ORIGIN") for each in folders.split(":")), folders
         libraries = re.findall(r"(\S+) => (\S+)", output_of("ldd", binary))
         assert any(name.startswith("libdwell.so") for name, _ in libraries), "one engine for all"
         for name, path in libraries:

@@ -39,6 +39,8 @@ def read_unit(entry: dict[str, str]) -> Unit:
     # The compiler's own warnings are g++'s job.
     flags = [*words[1 : words.index("-o")], "-w"]
     if Path(words[0]).name.startswith("aarch64-"):
+        # Clang would seek the C++ library in the root, which has none.
+        flags = [flag for flag in flags if not flag.startswith("--sysroot")]
         flags.append("--target=aarch64-linux-gnu")
     header = None
     if "-include" in flags:

@@ -15,6 +15,9 @@ export PATH="$bin:$PATH"
 scripts/conda-env.sh "$DWELL_TOOLCHAIN" x86_64 nasm gxx_impl_linux-64=15.2 sysroot_linux-64=2.28 \
   gxx_impl_linux-aarch64=15.2 sysroot_linux-aarch64=2.28
 
+# conda-forge has its compiler write its own folder into each binary's search path.
+sed -i -E 's/-rpath +[^ }]+//g' "$DWELL_TOOLCHAIN"/lib/gcc/*/*/specs
+
 rm -rf "$work/unchecked"
 python -m build --sdist >/dev/null 2>&1
 for DWELL_MACHINE in $machines; do
@@ -36,4 +39,5 @@ for DWELL_MACHINE in $machines; do
   auditwheel repair --only-plat --plat "manylinux_2_28_$DWELL_MACHINE" --wheel-dir dist \
     "$work"/unchecked/*_"$DWELL_MACHINE".whl
 done
+abi3audit dist/*-abi3-*.whl
 ls -l dist
