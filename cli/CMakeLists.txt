@@ -25,6 +25,5 @@ target_link_libraries(dwell_cli PRIVATE dwell_shared dwell_font library::CLI11 l
                       library::json library::png library::stb library::tiff library::webp
                       ${CMAKE_DL_LIBS})
 
-file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(dwell_cli PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+search_beside(dwell_cli /${programs_to_libraries})
 install(TARGETS dwell_cli)

@@ -15,12 +15,12 @@ write_basic_package_version_file(dwell-config-version.cmake COMPATIBILITY AnyNew
 install(EXPORT dwell NAMESPACE dwell:: FILE dwell-config.cmake DESTINATION ${package_folder})
 install(FILES ${PROJECT_BINARY_DIR}/dwell-config-version.cmake DESTINATION ${package_folder})
 
-function(install_pkg_config package library remark)
+function(install_pkg_config package library flags remark)
   file(RELATIVE_PATH pkgconfig_to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
        ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   set(file ${PROJECT_BINARY_DIR}/${package}.pc)
   configure_file(${PROJECT_SOURCE_DIR}/cmake/dwell.pc.in ${file} @ONLY)
   install(FILES ${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
-install_pkg_config(dwell dwell "Its headers need C++20")
-install_pkg_config(dwell-c dwell_c "Its interface for C99")
+install_pkg_config(dwell dwell " -pthread" "Its headers need C++20")
+install_pkg_config(dwell-c dwell_c "" "Its interface for C99")

@@ -6,6 +6,13 @@ include(${CMAKE_CURRENT_LIST_DIR}/pins.cmake)
 option(DWELL_SYSTEM_LIBRARIES "Use the system's libraries where it has them" ON)
 if(DWELL_SYSTEM_LIBRARIES)
   find_package(PkgConfig QUIET)
+else()
+  # What an earlier configuration found is still in the cache.
+  get_property(found DIRECTORY PROPERTY CACHE_VARIABLES)
+  list(FILTER found INCLUDE REGEX "^[a-z]+_FOUND$|^DWELL_(.*_HEADERS|FLATC|FONT|STATIC_TIFF)$")
+  foreach(name ${found})
+    unset(${name} CACHE)
+  endforeach()
 endif()
 
 # from_system(NAME MODULE...) makes library::NAME if pkg-config knows the modules.

@@ -29,7 +29,9 @@ for part in ${*:-x86_64 aarch64 clang git}; do
   case $part in
   x86_64)
     for version in $pythons; do
-      install_and_check "wheel-$version" "$version" --find-links dist --only-binary :all: dwell-nn
+      "$python" -m pip download --quiet --no-deps --no-index --find-links dist --only-binary :all: \
+        --python-version "$version" --dest "$scratch/chosen-$version" dwell-nn
+      install_and_check "wheel-$version" "$version" "$scratch/chosen-$version"/*.whl
     done ;;
   aarch64)
     # On the oldest glibc that the tag admits.

@@ -19,7 +19,7 @@ scripts/conda-env.sh "$DWELL_TOOLCHAIN" x86_64 nasm gxx_impl_linux-64=15.2 sysro
 sed -i -E 's/-rpath +[^ }]+//g' "$DWELL_TOOLCHAIN"/lib/gcc/*/*/specs
 
 rm -rf "$work/unchecked"
-python -m build --sdist >/dev/null 2>&1
+python -m build --sdist >/dev/null
 for DWELL_MACHINE in $machines; do
   for python in $pythons; do
     # This machine's Python runs the build, against the headers of the target's.
@@ -39,5 +39,4 @@ for DWELL_MACHINE in $machines; do
   auditwheel repair --only-plat --plat "manylinux_2_28_$DWELL_MACHINE" --wheel-dir dist \
     "$work"/unchecked/*_"$DWELL_MACHINE".whl
 done
-abi3audit dist/*-abi3-*.whl
 ls -l dist

@@ -40,7 +40,7 @@ DTYPES = {
         "bool",
     )
 }
-LIBRARY = ctypes.CDLL(BUILD / "c/libdwell_c.so")
+LIBRARY = ctypes.CDLL(next(BUILD.glob("lib*/libdwell_c.so")))
 
 
 class Failure(Exception):

@@ -173,13 +173,12 @@ def test_a_fork_can_use_a_device_that_its_parent_has_listed(machine, device):
 
 
 def test_the_command_finds_the_nvrtc_of_its_environment(machine, tmp_path):
-    # The build tree's program looks for the library in the folder above its own.
     command = tmp_path / "packages/dwell/bin/dwell"
     command.parent.mkdir(parents=True)
     (tmp_path / "packages/nvidia").symlink_to(NVIDIA)
     shutil.copy(PROGRAM, command)
-    for library in BUILD.glob("libdwell.so.*"):
-        (command.parents[1] / library.name).symlink_to(library)
+    [library] = BUILD.glob("lib*/libdwell.so")
+    (command.parents[1] / library.parent.name).symlink_to(library.parent)
     # A CUDA 13 toolkit on this machine would not serve this card.
     result = machine.run(command, "explain", "model.onnx", "--device", "cuda", cards="61")
     assert result.returncode == 0, result.stderr

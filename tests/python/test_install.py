@@ -125,3 +125,9 @@ def test_the_c_library_exports_its_headers_names_and_borrows_the_engine(prefix):
 
 def test_the_program_is_installed(prefix):
     assert "reference" in output_of(prefix / "bin/dwell", "devices")
+
+
+def test_nothing_in_the_build_tree_loads_libraries_from_the_current_folder():
+    for binary in (BUILD / "cli/dwell", dwell._core.__file__, *BUILD.glob("lib*/libdwell*.so")):
+        [folders] = re.findall(r"R\w*PATH.*\[(.*)\]", output_of("readelf", "--dynamic", binary))
+        assert all(each.startswith(("$ORIGIN", "/")) for each in folders.split(":")), binary
