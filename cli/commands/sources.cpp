@@ -25,7 +25,7 @@ std::vector<Source> list_sources(const std::vector<std::string>& arguments, bool
     std::string error;
     attempt(error, [&] {
       if (argument == "-") return sources.push_back({path});
-      Listing listing = list_inputs(path, is_recursive, skipped_folders);
+      const Listing listing = list_inputs(path, is_recursive, skipped_folders);
       note_skipped(argument, listing);
       if (listing.files.empty()) {
         const bool may_lie_deeper = listing.subfolders > 0 && !is_recursive;
