@@ -1,6 +1,6 @@
 #!/bin/sh
 # `wheels.sh BIN [MACHINE...]` builds the source archive and the manylinux wheels into dist/, on
-# x86-64. BIN is the folder of a Python with pip, build and auditwheel.
+# x86-64. BIN is the folder of a Python with pyproject.toml's group `wheels`.
 set -eu
 
 bin=$1
@@ -35,8 +35,16 @@ for DWELL_MACHINE in $machines; do
       -Ccmake.define.Python_INCLUDE_DIR="$work/python-$python-$DWELL_MACHINE/include/python$python" \
       -Ccmake.define.DWELL_SYSTEM_LIBRARIES=OFF -Ccmake.define.DWELL_DOWNLOADS="$PWD/build/downloads" .
   done
-  # It refuses a wheel that needs more than the tag promises.
-  auditwheel repair --only-plat --plat "manylinux_2_28_$DWELL_MACHINE" --wheel-dir dist \
-    "$work"/unchecked/*_"$DWELL_MACHINE".whl
+  # For another processor, auditwheel can only name the oldest tag that a wheel deserves.
+  rm -rf "$work/checked"
+  auditwheel repair --plat auto --wheel-dir "$work/checked" "$work"/unchecked/*_"$DWELL_MACHINE".whl
+  for file in "$work"/checked/*.whl; do
+    if ! echo "$file" | grep -qE "manylinux_2_(1.|2[0-8])_$DWELL_MACHINE.whl$"; then
+      echo "$file needs more of the system than manylinux_2_28 allows." >&2
+      exit 1
+    fi
+    wheel tags --remove --platform-tag "manylinux_2_28_$DWELL_MACHINE" "$file"
+  done
+  mv "$work"/checked/*.whl dist
 done
 ls -l dist
