@@ -17,6 +17,8 @@ set(headers ${gcc}/include/c++)
 # g++ built it, and so its thread-local variables are emulated.
 set(CMAKE_CXX_FLAGS_INIT
     "-stdlib++-isystem ${headers} -stdlib++-isystem ${headers}/${triple} -femulated-tls")
+# Its stable_sort calls a function that it has deprecated itself.
+string(APPEND CMAKE_CXX_FLAGS_INIT " -Wno-deprecated-declarations")
 foreach(kind EXE SHARED)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "-fuse-ld=lld -pthread -L${gcc}")
 endforeach()
