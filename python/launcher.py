@@ -8,8 +8,9 @@ import sys
 
 # Importing the package would load NumPy, which takes longer than most runs.
 package = importlib.util.find_spec("dwell")
-# An editable install has two folders: the sources, and what was built.
-folders = (package and package.submodule_search_locations) or []
+# An editable install has two folders, and PYTHONPATH may put a copy without the program first.
+folders = list((package and package.submodule_search_locations) or [])
+folders += [f"{entry}/dwell" for entry in sys.path if entry]
 programs = [f"{folder}/bin/dwell" for folder in folders]
 program = next((each for each in programs if os.access(each, os.X_OK)), None)
 if program is None:

@@ -85,6 +85,8 @@ def check_photographs(corpus: Path) -> None:
 
 
 def check_launcher() -> None:
+    sources = {"PYTHONPATH": str(EXAMPLES.parent / "python")}
+    subprocess.run([PROGRAM, "--version"], env=sources, stdout=subprocess.DEVNULL, check=True)
     with tempfile.NamedTemporaryFile("w", suffix=".py") as script:
         print("import onnxruntime.capi, openvino, tensorflow.lite", file=script)
         print("import importlib.metadata, tflite_runtime.interpreter", file=script)
