@@ -34,15 +34,11 @@ not_kernels="$not_kernels:GpuPipeline.*:GpuBytes.Blocks*"
 on_oclgrind 128 'GpuFitting.*'
 [ "$extent" != all ] || on_oclgrind 64 "-$not_kernels"
 
-if [ ! -f "$pocl/installed" ]; then
-  if ! command -v micromamba >/dev/null; then
-    echo "SKIPPED the sub-groups: PoCL 7.1 needs micromamba"
-    exit 0
-  fi
-  rm -rf "$pocl"
-  micromamba create --quiet --yes --prefix "$pocl" --channel conda-forge pocl-cpu=7.1
-  touch "$pocl/installed"
+if [ ! -f "$pocl/packages" ] && ! command -v micromamba >/dev/null; then
+  echo "SKIPPED the sub-groups: PoCL 7.1 needs micromamba"
+  exit 0
 fi
+scripts/conda-env.sh "$pocl" "$(uname -m)" pocl-cpu=7.1
 
 export OCL_ICD_VENDORS="$pocl/etc/OpenCL/vendors" LD_LIBRARY_PATH="$pocl/lib"
 export PYTHONPATH=build/dev/python:tests/python

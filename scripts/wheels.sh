@@ -8,7 +8,7 @@ shift
 machines=${*:-x86_64 aarch64}
 work=$PWD/build/manylinux
 # The last one's wheel keeps to the stable ABI, and so serves every later Python.
-pythons=${PYTHONS:-3.10 3.11 3.12}
+pythons="3.10 3.11 3.12"
 
 export DWELL_TOOLCHAIN="$work/toolchain" DWELL_MACHINE _PYTHON_HOST_PLATFORM SETUPTOOLS_EXT_SUFFIX
 export PATH="$bin:$PATH"
