@@ -10,6 +10,7 @@
 #include "data/interrupts.h"
 #include "dwell/error.h"
 #include "system/system.h"
+#include "vision/lower_case.h"
 
 namespace dwell::cli {
 namespace {
@@ -59,9 +60,7 @@ std::string read_file(const fs::path& path, size_t most_bytes) {
 }
 
 std::string lower_case_suffix(const fs::path& path) {
-  std::string suffix = path.extension().string();
-  for (char& c : suffix) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return suffix;
+  return vision::lower_case(path.extension().string());
 }
 
 void replace_file(const fs::path& path, std::string_view bytes) {
